@@ -1,0 +1,73 @@
+/** What a metric is. Help, schemas, claims, the gate and the reports all draw on this. */
+export interface Metric {
+  /** A count is exact and judged in every round; a measurement varies and is judged on an interval. */
+  kind: "count" | "measurement";
+  unit: "" | "ms" | "/s" | "µs" | "×";
+  /** Which way is an improvement, if either is. */
+  better: "higher" | "lower" | null;
+  meaning: string;
+}
+
+function count(better: Metric["better"], meaning: string): Metric {
+  return { kind: "count", unit: "", better, meaning };
+}
+
+function measurement(unit: Metric["unit"], better: Metric["better"], meaning: string): Metric {
+  return { kind: "measurement", unit, better, meaning };
+}
+
+/** The percentiles reported of every distribution. */
+export const PERCENTILES = { p50: 50, p90: 90, p99: 99, p999: 99.9, max: 100 } as const;
+export type Percentile = keyof typeof PERCENTILES;
+
+/** Times that are kept as histograms. Each yields the metrics `NAME.p50` to `NAME.max`. */
+export const DISTRIBUTIONS = {
+  latency: "From when a message was due to be sent to its first completion",
+  deliveryLatency: "From a message's first real send to its first arrival at a consumer",
+  confirmLatency: "From a message's first real send to its confirm",
+  sendLag: "From when a message was due to when it was really sent",
+  redeliveryDelay: "From a consumer's death to the next arrival of the messages it held",
+} as const;
+export type Distribution = keyof typeof DISTRIBUTIONS;
+
+const SCALARS = {
+  published: count(null, "Distinct messages handed to the client library"),
+  confirmed: count(null, "Distinct messages that the broker confirmed"),
+  nacked: count("lower", "Distinct messages that the broker refused"),
+  expected: count(null, "Deliveries that the bindings call for, worked out by Harrier"),
+  unroutable: count(null, "Published messages that match no binding; they are not lost"),
+  completed: count(null, "Expected deliveries completed at least once"),
+  lost: count("lower", "Expected, never completed, and no longer held by the broker"),
+  lostConfirmed: count("lower", "Lost deliveries whose message the broker had confirmed"),
+  undrained: count("lower", "Not completed when the drain gave up, so their fate is unknown"),
+  duplicated: count("lower", "Completions beyond the first"),
+  redelivered: count("lower", "Deliveries that carried the redelivered flag"),
+  reordered: count("lower", "First deliveries that reached a consumer after a later message of the same producer"),
+  unexpected: count("lower", "Deliveries that no publish and binding explain"),
+  corrupt: count("lower", "Deliveries whose body, or RPC answer, is wrong"),
+  timedOut: count("lower", "RPC calls still unanswered after rpc.timeout"),
+  dispatchSpread: count("lower", "The most messages finished by one consumer of a queue, less the fewest"),
+  throughput: measurement("/s", "higher", "First completions a second, over all queues, after the warm-up"),
+  publishRate: measurement("/s", "higher", "Publishes a second, over all producers, after the warm-up"),
+  makespan: measurement("ms", "lower", "From the first publish to the last completion"),
+  imbalance: measurement("×", "lower", "The busiest consumer's work time over the mean of its queue; 1 is even"),
+  outage: measurement("ms", "lower", "The longest time without a completion that a fault caused"),
+  cpuPerMessage: measurement("µs", "lower", "CPU time of all workers together, per completion"),
+} as const;
+
+export type MetricName = keyof typeof SCALARS | `${Distribution}.${Percentile}`;
+
+/** Every metric, in the order in which reports list them. */
+export const METRICS = {
+  ...SCALARS,
+  ...Object.fromEntries(
+    Object.entries(DISTRIBUTIONS).flatMap(([name, meaning]) =>
+      Object.keys(PERCENTILES).map((percentile) => [`${name}.${percentile}`, measurement("ms", "lower", meaning)])
+    ),
+  ),
+} as Record<MetricName, Metric>;
+
+export const METRIC_NAMES = Object.keys(METRICS) as [MetricName, ...MetricName[]];
+
+/** One round's values. `null` means that the metric does not apply or has no data. */
+export type Metrics = Record<MetricName, number | null>;

@@ -1,0 +1,29 @@
+import { type MetricName, METRICS } from "./catalog.ts";
+
+const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+const TENTHS = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 });
+const THREE_DIGITS = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+
+/** A measured number, to three significant digits or to the unit. */
+export function formatNumber(value: number): string {
+  return (Math.abs(value) >= 1000 ? WHOLE : THREE_DIGITS).format(value);
+}
+
+/** A count, in full. A mean of counts keeps a decimal, and never rounds to zero. */
+export function formatCount(value: number): string {
+  return (Math.abs(value) < 1 ? THREE_DIGITS : TENTHS).format(value);
+}
+
+/** Milliseconds, shown as seconds from one second up. */
+export function formatTime(ms: number): string {
+  return Math.abs(ms) >= 1000 ? `${formatNumber(ms / 1000)} s` : `${formatNumber(ms)} ms`;
+}
+
+/** A metric's value with its unit; a dash where there is none. */
+export function formatMetric(name: MetricName, value: number | null): string {
+  if (value === null) return "–";
+  const { kind, unit } = METRICS[name];
+  if (kind === "count") return formatCount(value);
+  if (unit === "ms") return formatTime(value);
+  return `${formatNumber(value)}${unit === "µs" ? " " : ""}${unit}`;
+}

@@ -1,0 +1,278 @@
+import { z } from "zod";
+import { type Distribution, DISTRIBUTIONS, METRIC_NAMES } from "../metrics/catalog.ts";
+import type { Settings } from "../scenario/settings.ts";
+
+/** The version of `result.json` that this release writes. */
+export const FORMAT = 1;
+
+const maybe = z.number().nullable();
+const metricName = z.enum(METRIC_NAMES);
+
+/** All times in a round are milliseconds since its first publish. */
+const fault = z.object({
+  action: z.enum(["kill", "stop", "freeze"]),
+  target: z.enum(["consumer", "producer", "broker"]),
+  /** Which worker; null for the broker. */
+  index: maybe,
+  /** Position in the variant's list of faults. An entry that never fired has no record. */
+  entry: z.number(),
+  at: z.number(),
+  /** When the target was working again; null if it never was. */
+  recoveredAt: maybe,
+  /** Whether any message was queued, in flight or still to come. If not, the fault proves nothing. */
+  struck: z.boolean(),
+  /** An orderly stop that overran its deadline and ended in SIGKILL. */
+  forced: z.boolean(),
+});
+
+/** One process life. What could not be observed is null. */
+const worker = z.object({
+  role: z.enum(["producer", "consumer"]),
+  index: z.number(),
+  /** 0 for the first process in this place, 1 for its replacement, and so on. */
+  life: z.number(),
+  pid: z.number(),
+  subscription: z.string().nullable(),
+  published: maybe,
+  /** Messages that it finished, repeats included; for an RPC client, right replies. */
+  completed: maybe,
+  /** Milliseconds spent working on messages. */
+  workTime: maybe,
+  /** Milliseconds of CPU since the start of the load. */
+  cpuTime: maybe,
+  /** The share of one core that it used while the load lasted. */
+  cpuShare: maybe,
+  peakMemory: maybe,
+  eventLoopDelay: z.object({ mean: z.number(), max: z.number() }).nullable(),
+  /** How far, in milliseconds, its clock can be from the runner's at worst. */
+  clockError: maybe,
+});
+
+/** Equal steps of time from the first publish. */
+const timeline = z.object({
+  step: z.number(),
+  /** Messages published, and first completions, in each step. */
+  published: z.array(z.number()),
+  completed: z.array(z.number()),
+  /** Expected deliveries not yet completed at the end of each step; lost ones stay in it. */
+  backlog: z.array(z.number()),
+  /** Of the completions in each step. */
+  latencyP50: z.array(maybe),
+  latencyP99: z.array(maybe),
+  /** For each consumer, the share of each step spent working. Empty where work is nil or cannot be observed. */
+  busy: z.array(z.object({ index: z.number(), subscription: z.string(), share: z.array(z.number()) })),
+});
+
+const round = z.object({
+  /** Position among all the rounds of the run, from 0. */
+  order: z.number(),
+  startedAt: z.iso.datetime(),
+  /** From the first publish to the end of the drain. */
+  elapsed: z.number(),
+  reconcileTime: z.number(),
+  metrics: z.record(metricName, maybe),
+  subscriptions: z.record(
+    z.string(),
+    z.object({
+      expected: z.number(),
+      completed: z.number(),
+      lost: z.number(),
+      undrained: z.number(),
+      duplicated: z.number(),
+    }),
+  ),
+  workers: z.array(worker),
+  faults: z.array(fault),
+  /** HdrHistograms of microseconds, compressed, in base64. Those without samples are absent. */
+  histograms: z.partialRecord(
+    z.enum(Object.keys(DISTRIBUTIONS) as Distribution[]),
+    z.object({ samples: z.number(), encoded: z.string() }),
+  ),
+  timeline,
+  /** A few lost deliveries, spread over all of them. */
+  lostSamples: z.array(
+    z.object({ id: z.string(), subscription: z.string(), sentAt: z.number(), confirmed: z.boolean().nullable() }),
+  ),
+  /** What bears on how far the numbers can be trusted. */
+  conditions: z.object({
+    /** Deliveries taken without their simulated work after the drain time. Latency and makespan are then floors. */
+    rushed: z.number(),
+    /** Messages that were due at the set rate and never sent. Latency is then a floor. */
+    unsent: z.number(),
+    /** Why the drain gave up, if it did. */
+    gaveUp: z.string().nullable(),
+    /** Why publishing was ended early, if it was. */
+    cutShort: z.string().nullable(),
+    /** Milliseconds for which the broker blocked publishers, and the reason that it gave. */
+    blocked: z.object({ time: z.number(), reason: z.string() }).nullable(),
+    /** Connections lost with no fault to explain it. */
+    disconnects: z.number(),
+    /** The largest share of the publishing time for which a producer waited on its window or on the socket. */
+    heldBack: z.number(),
+    /** The share of the whole machine's CPU in use while the load lasted. */
+    machineCpu: maybe,
+    /** A private broker's use while the load lasted: cores, and bytes at the peak. */
+    broker: z.object({ cpuShare: z.number(), peakMemory: z.number() }).nullable(),
+  }),
+});
+
+const brokerInfo = z.object({
+  kind: z.enum(["local", "docker", "external"]),
+  version: z.string(),
+  platform: z.string().nullable(),
+  image: z.string().nullable(),
+  /** Host, port and virtual host of a user's broker. Never credentials. */
+  address: z.string().nullable(),
+  /** Whether a private broker's data lies in memory, where an fsync costs nothing. */
+  dataInMemory: z.boolean().nullable(),
+});
+
+const runtimeInfo = z.object({ name: z.string(), version: z.string() });
+
+const topology = z.object({
+  /** Null for the default exchange. */
+  exchange: z.enum(["fanout", "direct", "topic"]).nullable(),
+  queues: z.array(z.object({ name: z.string(), bindings: z.array(z.string()) })),
+  /** Deliveries for each published message, on average. */
+  fanOut: z.number(),
+});
+
+const variant = z.object({
+  name: z.string(),
+  base: z.string(),
+  varied: z.record(z.string(), z.string()),
+  settings: z.custom<Settings>(),
+  topology,
+  broker: brokerInfo,
+  /** What its workers ran on. */
+  runtime: runtimeInfo,
+  /** Sentences on what was really in force where the broker, or another setting, overrides one. */
+  inForce: z.array(z.string()),
+  rounds: z.array(round),
+  /**
+   * A measurement: the geometric mean and its 95% interval, which one round does not give.
+   * A count: the mean, the least and the most.
+   */
+  summary: z.record(metricName, z.object({ value: z.number(), low: maybe, high: maybe }).nullable()),
+});
+
+const claim = z.object({
+  says: z.string(),
+  verdict: z.enum(["holds", "fails", "inconclusive"]),
+  /** One plain sentence with the numbers behind the verdict. */
+  evidence: z.string(),
+  metric: metricName,
+  relation: z.enum(["is", "below", "above"]),
+  bound: z.number(),
+  variant: z.string(),
+  relativeTo: z.string().nullable(),
+  /** True for the claims that every variant makes without being told to. */
+  implicit: z.boolean(),
+});
+
+const warning = z.object({ code: z.string(), message: z.string(), variants: z.array(z.string()) });
+
+const environment = z.object({
+  harrier: z.string(),
+  /** The first variant's. */
+  broker: brokerInfo,
+  runtime: runtimeInfo,
+  cpu: z.object({ model: z.string(), cores: z.number() }),
+  memory: z.number(),
+  os: z.string(),
+});
+
+const difference = z.object({ key: z.string(), old: z.string(), new: z.string() });
+const side = z.object({ title: z.string(), startedAt: z.string() });
+
+const comparison = z.object({
+  old: side,
+  new: side,
+  /** As a fraction: 0.1 is 10%. */
+  tolerance: z.number(),
+  verdict: z.enum(["passed", "regressed", "inconclusive"]),
+  workloadChanges: z.array(difference),
+  environmentChanges: z.array(difference),
+  rows: z.array(z.object({
+    variant: z.string(),
+    metric: metricName,
+    verdict: z.enum(["regressed", "improved", "within tolerance", "inconclusive"]),
+    evidence: z.string(),
+    /** The summary value and each round's value, on either side. */
+    old: maybe,
+    new: maybe,
+    oldRounds: z.array(maybe),
+    newRounds: z.array(maybe),
+    /** New over old, with the bounds that the verdict rests on. Null for a count. */
+    ratio: z.object({ value: z.number(), low: maybe, high: maybe }).nullable(),
+    /** Rounds on each side that would settle an inconclusive row; null if no number would. */
+    roundsNeeded: maybe,
+  })),
+});
+
+const bottleneck = z.enum(["broker", "consumers", "generator"]);
+
+const capacityFinding = z.object({
+  /** The highest rate, in messages published a second, that passed every repeat; null if none did. */
+  rate: maybe,
+  /** The capacity lies between `rate` and this, the lowest rate that failed every repeat; null if none did. */
+  high: maybe,
+  limitedBy: bottleneck.nullable(),
+  /** The finding as a sentence. */
+  evidence: z.string(),
+  /** Every step tried, in order. */
+  steps: z.array(z.object({
+    rate: z.number(),
+    throughput: maybe,
+    p50: maybe,
+    p99: maybe,
+    passed: z.boolean(),
+    /** Why it did not pass. */
+    reason: z.string().nullable(),
+  })),
+});
+
+export const resultSchema = z.object({
+  format: z.literal(FORMAT),
+  name: z.string(),
+  title: z.string(),
+  description: z.string().nullable(),
+  /** Anything but `complete` holds only the rounds that had finished. */
+  status: z.enum(["running", "complete", "interrupted", "failed"]),
+  /** The cause, when the status is `failed`. */
+  error: z.string().nullable(),
+  startedAt: z.iso.datetime(),
+  /** The command that repeats the run, seed included, quoted for a POSIX shell. */
+  command: z.string(),
+  seed: z.number(),
+  /** The rounds planned for each variant. */
+  plannedRounds: z.number(),
+  gate: z.object({ metrics: z.array(metricName), tolerance: z.number() }),
+  scenario: z.record(z.string(), z.unknown()),
+  environment,
+  variants: z.array(variant).min(1),
+  claims: z.array(claim),
+  warnings: z.array(warning),
+  /** Set by `run --baseline`. */
+  comparison: comparison.nullable(),
+  /** Set by `capacity`: the bound in milliseconds, the first variant's finding, and every variant's. */
+  capacity: capacityFinding.extend({
+    p99: z.number(),
+    variants: z.array(capacityFinding.extend({ name: z.string() })),
+  }).nullable(),
+});
+
+export type Result = z.infer<typeof resultSchema>;
+export type VariantResult = z.infer<typeof variant>;
+export type Round = z.infer<typeof round>;
+export type WorkerRecord = z.infer<typeof worker>;
+export type FaultRecord = z.infer<typeof fault>;
+export type Timeline = z.infer<typeof timeline>;
+export type BrokerInfo = z.infer<typeof brokerInfo>;
+export type RuntimeInfo = z.infer<typeof runtimeInfo>;
+export type Environment = z.infer<typeof environment>;
+export type JudgedClaim = z.infer<typeof claim>;
+export type Warning = z.infer<typeof warning>;
+export type Comparison = z.infer<typeof comparison>;
+export type CapacityFinding = z.infer<typeof capacityFinding>;
+export type Bottleneck = z.infer<typeof bottleneck>;

@@ -1,0 +1,28 @@
+/** The exit codes of every command. */
+export const EXIT = { ok: 0, failed: 1, badInput: 2, inconclusive: 3, broken: 4, interrupted: 130 } as const;
+
+export type ExitCode = typeof EXIT[keyof typeof EXIT];
+
+/** A failure that Harrier can explain: shown as its message and hint, without a stack trace. */
+export class HarrierError extends Error {
+  override readonly name = "HarrierError";
+
+  constructor(message: string, readonly exitCode: ExitCode, readonly hint?: string) {
+    super(message);
+  }
+}
+
+/** Input that is refused before any load is sent. */
+export function badInput(message: string, hint?: string): HarrierError {
+  return new HarrierError(message, EXIT.badInput, hint);
+}
+
+/** The broker or the harness failed. */
+export function broken(message: string, hint?: string): HarrierError {
+  return new HarrierError(message, EXIT.broken, hint);
+}
+
+/** The text of anything thrown. */
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

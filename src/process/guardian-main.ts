@@ -1,0 +1,38 @@
+import process from "node:process";
+import { createInterface } from "node:readline";
+import { removeContainer } from "./docker-engine.ts";
+import type { Guarded, Registration } from "./guardian.ts";
+import { removeFolder, signalGroup } from "./remove.ts";
+
+/** What is guarded when the input ends. */
+async function readRegistrations(): Promise<Guarded[]> {
+  const guarded = new Map<number, Guarded>();
+  try {
+    for await (const line of createInterface({ input: process.stdin })) {
+      const { id, thing }: Registration = JSON.parse(line);
+      if (thing) guarded.set(id, thing);
+      else guarded.delete(id);
+    }
+  } catch {
+    // The writer died in the middle of a line. What it said before still counts.
+  }
+  return [...guarded.values()];
+}
+
+/** The guardian process: waits for the end of its input, then disposes of groups, containers and folders, in order. */
+export async function watch(): Promise<number> {
+  // A supervisor that signals every process of a job must not end this one before its work is done.
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
+  const things = await readRegistrations();
+  const steps = [
+    things.filter((thing) => "group" in thing).map(({ group }) => () => signalGroup(group, "SIGKILL")),
+    things.filter((thing) => "container" in thing).map((thing) => () => removeContainer(thing.engine, thing.container)),
+    things.filter((thing) => "folder" in thing).map(({ folder }) => () => removeFolder(folder)),
+  ];
+  let failed = false;
+  for (const step of steps) {
+    const outcomes = await Promise.allSettled(step.map(async (dispose) => await dispose()));
+    failed ||= outcomes.some(({ status }) => status === "rejected");
+  }
+  return failed ? 1 : 0;
+}

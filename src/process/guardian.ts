@@ -1,0 +1,74 @@
+import { type ChildProcessByStdio, spawn } from "node:child_process";
+import type { Writable } from "node:stream";
+import { within } from "../support/deadline.ts";
+import { broken } from "../support/errors.ts";
+import { selfCommand } from "./self.ts";
+
+/** What must not outlive this process: a process group, a folder, or a container of the engine at that socket. */
+export type Guarded = { group: number } | { folder: string } | { container: string; engine: string };
+
+/** One line of the guardian's input. Without `thing` it withdraws the guard of that id. */
+export interface Registration {
+  id: number;
+  thing?: Guarded;
+}
+
+interface Guardian {
+  child: ChildProcessByStdio<Writable, null, null>;
+  exited: Promise<void>;
+}
+
+const DISMISS_MS = 60_000;
+
+const guarded = new Map<number, Guarded>();
+let guardian: Guardian | null = null;
+let lastId = 0;
+
+function tell(registration: Registration): void {
+  guardian?.child.stdin.write(JSON.stringify(registration) + "\n");
+}
+
+function appoint(): Guardian {
+  const [command, ...args] = selfCommand(["__guardian"]);
+  // In a session of its own, so that a signal to this process's group does not take it along.
+  const child = spawn(command, args, { detached: true, stdio: ["pipe", "ignore", "ignore"] });
+  const exited = new Promise<void>((resolve) => {
+    const gone = (): void => {
+      if (guardian?.child === child) guardian = null;
+      resolve();
+    };
+    child.once("exit", gone).once("error", gone);
+  });
+  // A broken pipe means that it was killed, and the next guard() appoints another.
+  child.stdin.on("error", () => {});
+  child.unref();
+  return { child, exited };
+}
+
+/**
+ * Has `thing` killed or removed when this process ends, however it ends. Returns the function that withdraws the
+ * guard: call it as soon as the thing is gone, because the system reuses the ids of process groups.
+ */
+export function guard(thing: Guarded): () => void {
+  if (guardian === null) {
+    guardian = appoint();
+    for (const [id, thing] of guarded) tell({ id, thing });
+  }
+  const id = ++lastId;
+  guarded.set(id, thing);
+  tell({ id, thing });
+  return () => {
+    if (guarded.delete(id)) tell({ id });
+  };
+}
+
+/** Ends the guardian, which first disposes of all that is still guarded. A later `guard` starts a new one. */
+export async function dismissGuardian(): Promise<void> {
+  if (guardian === null) return;
+  const { child, exited } = guardian;
+  guardian = null;
+  guarded.clear();
+  child.ref();
+  child.stdin.end();
+  await within(exited, DISMISS_MS, () => broken(`The clean-up process (pid ${child.pid}) did not finish.`));
+}

@@ -1,0 +1,26 @@
+import { rm } from "node:fs/promises";
+import process from "node:process";
+import { until } from "../support/deadline.ts";
+import { broken, messageOf } from "../support/errors.ts";
+
+/** Signals every process of a group. A group that is already gone is no error. */
+export function signalGroup(group: number, signal: NodeJS.Signals): void {
+  // To kill(2), 0 is the caller's own group and -1 is every process.
+  if (!(group > 1)) throw new RangeError(`A process group's id is above 1, not ${group}.`);
+  try {
+    process.kill(-group, signal);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
+  }
+}
+
+/** Removes a folder with all in it, outlasting a process that was just killed and still writes there. */
+export async function removeFolder(path: string): Promise<void> {
+  let failure: unknown;
+  const removed = (): Promise<boolean> =>
+    rm(path, { recursive: true, force: true }).then(() => true, (error) => {
+      failure = error;
+      return false;
+    });
+  await until(removed, 5_000, () => broken(`Cannot remove ${path}: ${messageOf(failure)}`, "Remove it by hand."));
+}

@@ -17,3 +17,8 @@ export interface Address {
 export function loopbackAddress(port: number): Address {
   return { host: "127.0.0.1", port, vhost: "/", username: "guest", password: "guest", mechanism: "plain" };
 }
+
+/** Whether the host is this machine by its very name. */
+export function isLoopback({ host }: Address): boolean {
+  return /^(localhost|127(\.\d+){3}|::1)$/i.test(host);
+}

@@ -1,0 +1,65 @@
+import { broken, HarrierError, messageOf } from "../support/errors.ts";
+
+/** What the broker may say when it closes a channel or a connection: the cause, and the remedy. */
+const KNOWN: [said: RegExp, cause: string, remedy: string][] = [
+  [
+    /ACCESS_REFUSED - .*access to /,
+    "The broker's user lacks a permission",
+    "Grant configure, write and read on Harrier's names: " +
+    "rabbitmqctl set_permissions -p VHOST USER '^(harrier\\.|amq\\.gen-)' '^(harrier\\.|amq\\.gen-|amq\\.default$)' " +
+    "'^(harrier\\.|amq\\.gen-)'",
+  ],
+  [
+    /message size \d+ is larger than/,
+    "A message is over the broker's size limit",
+    "Lower size, or raise max_message_size in the broker's configuration.",
+  ],
+  [
+    /inequivalent arg/,
+    "A queue or exchange already exists with other settings",
+    "Delete it if nobody needs it, or use another virtual host.",
+  ],
+  [
+    /invalid (arg|property)|unsupported queue type/,
+    "The broker refused a queue's settings",
+    "Correct queue.arguments, and check that this queue.type and this version of RabbitMQ support them.",
+  ],
+  [
+    /transient_nonexcl_queues/,
+    "This broker does not permit transient queues that are not exclusive",
+    "Use queue.durable: true, or set deprecated_features.permit.transient_nonexcl_queues = true in its configuration.",
+  ],
+  [/queue limit/, "The broker allows no more queues", "Use fewer subscriptions, or raise its max-queues limit."],
+  [/CONNECTION.FORCED/, "The broker closed the connection", "It was shut down, or an operator closed the connection."],
+  [
+    /Heartbeat timeout|Unexpected close|ECONNRESET|EPIPE/,
+    "The connection to the broker was lost",
+    "Check that the broker is still running, its log, and the network between here and there.",
+  ],
+];
+
+/** The cause and remedy of an error on an open channel or connection, with the broker's own words. */
+export function explain(error: unknown): HarrierError {
+  if (error instanceof HarrierError) return error;
+  const text = messageOf(error);
+  const words = /with message "(.*)"$/s.exec(text)?.[1] ?? text;
+  const known = KNOWN.find(([said]) => said.test(text));
+  if (known) return broken(`${known[1]}: ${words}`, known[2]);
+  return broken(`An operation on the broker failed: ${words}`, "The broker's log may say why.");
+}
+
+/** The broker has blocked publishers; `reason` is what its `connection.blocked` gave. */
+export function alarmError(reason: string): HarrierError {
+  const alarms = [
+    { resource: "memory", remedy: "Drain its queues or raise vm_memory_high_watermark." },
+    { resource: "disk", remedy: "Free space on its disk or lower disk_free_limit." },
+  ].filter(({ resource }) => reason.includes(resource));
+  return broken(
+    `The broker blocks publishers under a ${
+      alarms.map((a) => a.resource).join(" and ") || "resource"
+    } alarm: ${reason}`,
+    [...alarms.map((alarm) => alarm.remedy), "If this run's backlog raised it, lower producers.rate or size."].join(
+      " ",
+    ),
+  );
+}

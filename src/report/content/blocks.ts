@@ -1,0 +1,53 @@
+/** What reports say, before it is given a format. Every string here is plain text, and may be a user's. */
+export type Block =
+  | { kind: "heading"; text: string }
+  | { kind: "text"; text: string; quiet?: boolean }
+  | { kind: "list"; items: string[] }
+  | { kind: "findings"; findings: Finding[] }
+  | { kind: "table"; table: Table };
+
+export type Tone = "good" | "bad" | "unsure";
+
+/** A sentence under a short verdict, with the evidence for it. */
+export interface Finding {
+  label: string;
+  tone: Tone;
+  text: string;
+  detail?: string;
+}
+
+export interface Cell {
+  text: string;
+  /** An interval or a range, shown less prominently. */
+  note?: string;
+  tone?: Tone;
+}
+
+/** The first column names each row. */
+export interface Table {
+  head: string[];
+  rows: Cell[][];
+}
+
+export const DASH = "–";
+
+export const paragraph = (text: string): Block => ({ kind: "text", text });
+export const footnote = (text: string): Block => ({ kind: "text", text, quiet: true });
+
+/** No block at all for no findings. */
+export function findingBlocks(findings: Finding[]): Block[] {
+  return findings.length > 0 ? [{ kind: "findings", findings }] : [];
+}
+
+/** No heading over nothing. */
+export function section(text: string, blocks: Block[]): Block[] {
+  return blocks.length > 0 ? [{ kind: "heading", text }, ...blocks] : [];
+}
+
+/** Swaps rows and columns. */
+export function transpose({ head, rows }: Table, corner: string): Table {
+  return {
+    head: [corner, ...rows.map(([name]) => name.text)],
+    rows: head.slice(1).map((text, column) => [{ text }, ...rows.map((row) => row[column + 1])]),
+  };
+}

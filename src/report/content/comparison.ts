@@ -1,0 +1,108 @@
+import { formatMetric } from "../../metrics/format.ts";
+import type { Comparison } from "../../result/schema.ts";
+import { type Block, type Cell, DASH, type Finding, findingBlocks, footnote, type Table, type Tone } from "./blocks.ts";
+import { formatDate, formatPercent } from "./words.ts";
+
+export type ComparedRow = Comparison["rows"][number];
+
+export const VERDICT_TONES: Record<ComparedRow["verdict"] | Comparison["verdict"], Tone> = {
+  "passed": "good",
+  "improved": "good",
+  "within tolerance": "good",
+  "inconclusive": "unsure",
+  "regressed": "bad",
+};
+
+const CHANGE = new Intl.NumberFormat("en-US", {
+  style: "percent",
+  signDisplay: "exceptZero",
+  maximumFractionDigits: 1,
+});
+
+/** A ratio as a signed percentage. */
+export function formatChange(ratio: number): string {
+  return CHANGE.format(ratio - 1);
+}
+
+/** Which two runs were compared. */
+export function comparedRuns({ old, new: current }: Comparison): string {
+  return `Old: ${old.title}, ${formatDate(old.startedAt)}. New: ${current.title}, ${formatDate(current.startedAt)}.`;
+}
+
+/** The gate's verdict, then whatever differs between the runs. */
+export function gateFindings({ verdict, tolerance, workloadChanges, environmentChanges }: Comparison): Finding[] {
+  const allowed = `the ${formatPercent(tolerance)} tolerance`;
+  const text = {
+    passed: `Nothing is worse than the baseline by more than ${allowed}.`,
+    regressed: `Worse than the baseline: a measurement beyond ${allowed}, or a count at all.`,
+    inconclusive: `A regression beyond ${allowed} cannot be ruled out.`,
+  }[verdict];
+  const changed = (what: string, changes: Comparison["workloadChanges"]): Finding[] =>
+    changes.length === 0 ? [] : [{
+      label: "changed",
+      tone: "unsure",
+      text: `The ${what} differs between the runs, which may explain any difference.`,
+      detail: changes.map((change) => `${change.key}: ${change.old} → ${change.new}`).join("; "),
+    }];
+  return [
+    { label: verdict, tone: VERDICT_TONES[verdict], text },
+    ...changed("environment", environmentChanges),
+    ...changed("workload", workloadChanges),
+  ];
+}
+
+/** The evidence for each row that did not simply stay within the tolerance. */
+export function rowFindings({ rows }: Comparison): Finding[] {
+  return rows.filter(({ verdict }) => verdict !== "within tolerance").map(({ verdict, variant, metric, evidence }) => ({
+    label: verdict,
+    tone: VERDICT_TONES[verdict],
+    text: `${metric} of ${variant}`,
+    detail: evidence,
+  }));
+}
+
+function changeCell({ ratio }: ComparedRow): Cell {
+  if (!ratio) return { text: DASH };
+  const { value, low, high } = ratio;
+  const note = low === null || high === null ? undefined : `${formatChange(low)} to ${formatChange(high)}`;
+  return { text: formatChange(value), note };
+}
+
+function comparisonTable(rows: ComparedRow[]): Table {
+  const several = new Set(rows.map(({ variant }) => variant)).size > 1;
+  return {
+    head: ["", "old", "new", "change", "verdict"],
+    rows: rows.map((row) => [
+      { text: several ? `${row.variant} ${row.metric}` : row.metric },
+      { text: formatMetric(row.metric, row.old) },
+      { text: formatMetric(row.metric, row.new) },
+      changeCell(row),
+      {
+        text: row.verdict,
+        tone: VERDICT_TONES[row.verdict],
+        note: row.verdict === "inconclusive" && row.roundsNeeded ? `needs ${row.roundsNeeded} rounds` : undefined,
+      },
+    ]),
+  };
+}
+
+/** Old beside new. Counts that are 0 on both sides, and pass, share one line. */
+export function comparedBlocks({ rows }: Comparison): Block[] {
+  const quiet = (row: ComparedRow): boolean => row.verdict === "within tolerance" && row.old === 0 && row.new === 0;
+  const loud = new Set(rows.filter((row) => !quiet(row)).map(({ metric }) => metric));
+  const zeros = [...new Set(rows.map(({ metric }) => metric))].filter((metric) => !loud.has(metric));
+  return [
+    { kind: "table", table: comparisonTable(rows.filter(({ metric }) => loud.has(metric))) },
+    footnote("In brackets: the bounds of the change that the verdict rests on."),
+    ...(zeros.length > 0 ? [footnote(`0 in both runs: ${zeros.join(", ")}.`)] : []),
+  ];
+}
+
+export function comparisonBlocks(comparison: Comparison): Block[] {
+  return [
+    footnote(comparedRuns(comparison)),
+    ...findingBlocks(gateFindings(comparison)),
+    ...comparedBlocks(comparison),
+    ...findingBlocks(rowFindings(comparison)),
+  ];
+}

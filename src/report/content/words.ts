@@ -1,0 +1,37 @@
+import { stripVTControlCharacters } from "node:util";
+import { formatCount } from "../../metrics/format.ts";
+
+/** Text on one line, without what could move a cursor, reorder a line or break an XML parser. */
+export function oneLine(text: string): string {
+  return stripVTControlCharacters(text.toWellFormed())
+    .replace(/\s+/g, " ")
+    .replace(/[\p{Cc}\p{Bidi_Control}\p{Noncharacter_Code_Point}]/gu, "\uFFFD")
+    .trim();
+}
+
+/** "1 queue", "2 queues". */
+export function counted(count: number, noun: string, plural = `${noun}s`): string {
+  return `${formatCount(count)} ${count === 1 ? noun : plural}`;
+}
+
+/** The first few names, and how many more there are. */
+export function someOf(names: string[], most = 6): string {
+  return names.length > most ? `${names.slice(0, most).join(", ")} and ${names.length - most} more` : names.join(", ");
+}
+
+/** Each distinct sentence once, after the names of the variants that it is about unless it is about all of them. */
+export function perVariant<V extends { name: string }>(variants: V[], sentences: (variant: V) => string[]): string[] {
+  const said = variants.flatMap((variant) => sentences(variant).map((text) => ({ name: variant.name, text })));
+  return [...Map.groupBy(said, ({ text }) => text)].map(([text, about]) =>
+    about.length === variants.length ? text : `${someOf(about.map(({ name }) => name))}: ${text}`
+  );
+}
+
+/** An ISO time, to the minute. */
+export function formatDate(iso: string): string {
+  return `${iso.slice(0, 16).replace("T", " ")} UTC`;
+}
+
+export function formatPercent(fraction: number): string {
+  return `${formatCount(fraction * 100)}%`;
+}

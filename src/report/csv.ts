@@ -1,0 +1,26 @@
+import { stringify } from "csv-stringify/sync";
+import { METRIC_NAMES } from "../metrics/catalog.ts";
+import type { Result } from "../result/schema.ts";
+import { oneLine } from "./content/words.ts";
+
+/** One row a round, with every metric in its own unit. A metric without data is an empty cell. */
+export function roundsCsv({ name, variants }: Result): string {
+  const paths = [...new Set(variants.flatMap(({ varied }) => Object.keys(varied)))];
+  const head = ["scenario", "variant", ...paths.map((path) => `vary.${oneLine(path)}`), "round", "order", "startedAt"];
+  const rows = variants.flatMap((variant) =>
+    variant.rounds.map(({ order, startedAt, metrics, conditions }, position) => [
+      ...[name, variant.name, ...paths.map((path) => variant.varied[path] ?? "")].map(oneLine),
+      position + 1,
+      order + 1,
+      startedAt,
+      ...METRIC_NAMES.map((metric) => metrics[metric]),
+      conditions.rushed,
+      conditions.unsent,
+    ])
+  );
+  return stringify([[...head, ...METRIC_NAMES, "rushed", "unsent"], ...rows], {
+    escape_formulas: true,
+    // Spreadsheets in some locales split on semicolons, which would start a new cell inside a name.
+    quoted_match: /;/,
+  });
+}

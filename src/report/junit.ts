@@ -1,0 +1,66 @@
+import { h, type VNode } from "preact";
+import { render } from "preact-render-to-string";
+import type { Comparison, Result } from "../result/schema.ts";
+import { sum } from "../support/sum.ts";
+import { statusFindings } from "./content/findings.ts";
+import { oneLine } from "./content/words.ts";
+
+interface Case {
+  variant: string;
+  name: string;
+  verdict: string;
+  evidence: string;
+}
+
+/** Most CI systems show a skipped case as green, so an inconclusive one is an error. */
+const PROBLEMS: Record<string, "failure" | "error" | undefined> = {
+  fails: "failure",
+  regressed: "failure",
+  inconclusive: "error",
+  unfinished: "error",
+  interrupted: "error",
+  failed: "error",
+};
+
+function counts(cases: Case[]): Record<string, number> {
+  const of = (problem: string): number => cases.filter(({ verdict }) => PROBLEMS[verdict] === problem).length;
+  return { tests: cases.length, failures: of("failure"), errors: of("error") };
+}
+
+function testcase(suite: string, { variant, name, verdict, evidence }: Case): VNode {
+  const problem = PROBLEMS[verdict];
+  const text = oneLine(evidence);
+  const outcome = problem ? h(problem, { type: verdict, message: text }, text) : h("system-out", {}, text);
+  return h("testcase", { classname: oneLine(`${suite}.${variant}`), name: oneLine(name) }, outcome) as VNode;
+}
+
+function document(name: string, cases: Case[], timing: Record<string, string>): string {
+  const lines = cases.flatMap((each) => ["\n", testcase(name, each)]);
+  const suite = h("testsuite", { name: oneLine(name), ...counts(cases), ...timing }, lines, "\n");
+  return `<?xml version="1.0" encoding="UTF-8"?>\n${render(h("testsuites", counts(cases), "\n", suite, "\n"))}\n`;
+}
+
+function gateCases({ rows }: Comparison): Case[] {
+  return rows.map((row) => ({ ...row, name: `${row.metric} does not regress` }));
+}
+
+/** One case for each claim, gated metric and capacity finding, and an error for a run that did not finish. */
+export function resultJunit(result: Result): string {
+  const { capacity, comparison, claims, variants } = result;
+  const cases: Case[] = [
+    ...statusFindings(result).map(({ label, text, detail = "" }) => (
+      { variant: "run", name: "The run finishes", verdict: label, evidence: `${text} ${detail}` }
+    )),
+    ...(capacity?.variants ?? []).map(({ name, rate, evidence }) => (
+      { variant: name, name: "A sustainable rate is found", verdict: rate === null ? "fails" : "holds", evidence }
+    )),
+    ...claims.map((claim) => ({ ...claim, name: claim.says })),
+    ...(comparison ? gateCases(comparison) : []),
+  ];
+  const elapsed = sum(variants.flatMap(({ rounds }) => rounds.map((round) => round.elapsed)));
+  return document(result.name, cases, { timestamp: result.startedAt.slice(0, 19), time: (elapsed / 1000).toFixed(3) });
+}
+
+export function comparisonJunit(comparison: Comparison): string {
+  return document(comparison.new.title, gateCases(comparison), {});
+}

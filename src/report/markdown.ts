@@ -1,0 +1,70 @@
+import { markdownTable } from "markdown-table";
+import type { Comparison, Result } from "../result/schema.ts";
+import { type Block, type Cell, type Finding, footnote, paragraph, type Tone } from "./content/blocks.ts";
+import { comparisonBlocks } from "./content/comparison.ts";
+import { outline } from "./content/outline.ts";
+import { oneLine } from "./content/words.ts";
+import { byline } from "./content/workload.ts";
+
+const MARKS: Record<Tone, string> = { good: "✅", bad: "❌", unsure: "⚠️" };
+
+/** Text that stays text. GitHub finds mentions, issue numbers and links after unescaping, so a word joiner parts those. */
+function escape(text: string): string {
+  return oneLine(text)
+    .replace(/[\\`*_[\]<>|~&$#]/g, "\\$&")
+    .replace(/^[-+]|(?<=^\d+)[.)](?= |$)/, "\\$&")
+    .replace(/[@#](?=\w)|:(?=\/\/|[\w+-]+:)|www(?=\.)/gi, "$&&#8288;");
+}
+
+function cell({ text, note, tone }: Cell): string {
+  return `${tone === "bad" ? `**${escape(text)}**` : escape(text)}${note ? ` (${escape(note)})` : ""}`;
+}
+
+function finding({ label, tone, text, detail }: Finding): string {
+  return `- ${MARKS[tone]} **${label}**: ${escape(text)}${detail ? `\\\n  ${escape(detail)}` : ""}`;
+}
+
+function render(block: Block): string {
+  switch (block.kind) {
+    case "heading":
+      return `## ${escape(block.text)}`;
+    case "text":
+      return escape(block.text);
+    case "list":
+      return block.items.map((item) => `* ${escape(item)}`).join("\n");
+    case "findings":
+      return block.findings.map(finding).join("\n");
+    case "table": {
+      const { head, rows } = block.table;
+      const align = head.map((_, column) => column === 0 ? "l" : "r");
+      return markdownTable([head.map(escape), ...rows.map((row) => row.map(cell))], { align });
+    }
+  }
+}
+
+function page(title: string, blocks: Block[]): string {
+  return `${[`# ${escape(title)}`, ...blocks.map(render)].join("\n\n")}\n`;
+}
+
+/** A run's report, fit for a pull request: the verdicts come first. */
+export function resultMarkdown(result: Result): string {
+  const parts = outline(result);
+  const body = page(result.title, [
+    footnote(byline(result)),
+    ...parts.status,
+    ...(result.description ? [paragraph(result.description)] : []),
+    ...parts.workload,
+    ...parts.capacity,
+    ...parts.claims,
+    ...parts.warnings,
+    ...parts.comparison,
+    ...parts.variants,
+    ...parts.inForce,
+  ]);
+  // An indented block has no fence for the command to close.
+  return `${body}\n## Run it again\n\n${result.command.replace(/^/gm, "    ")}\n`;
+}
+
+export function comparisonMarkdown(comparison: Comparison): string {
+  return page(`Comparison: ${comparison.new.title}`, comparisonBlocks(comparison));
+}

@@ -1,0 +1,98 @@
+import type { Comparison, Result } from "../result/schema.ts";
+import { sum } from "../support/sum.ts";
+import { type Block, type Finding, findingBlocks, paragraph, section } from "./content/blocks.ts";
+import { comparisonBlocks, gateFindings } from "./content/comparison.ts";
+import { claimFindings, statusFindings, tally } from "./content/findings.ts";
+import { outline } from "./content/outline.ts";
+import { oneLine } from "./content/words.ts";
+import { byline } from "./content/workload.ts";
+import { tableLines } from "./terminal/table.ts";
+import { beside, paint, type Style, type View, widest, wrap } from "./terminal/text.ts";
+
+export type { View };
+
+const MARKS = { good: "✓", bad: "✗", unsure: "!" };
+const GAP = 2;
+
+function styled(text: string, style: Style | undefined, view: View, width = view.width): string[] {
+  return wrap(text, width).map((line) => paint(line, style, view));
+}
+
+function findingLines(findings: Finding[], view: View): string[] {
+  const labels = findings.map(({ tone, label }) => paint(`${MARKS[tone]} ${label}`, tone, view));
+  const indent = widest(labels);
+  const width = view.width - indent - GAP;
+  return findings.flatMap(({ text, detail }, position) => {
+    const lines = [...wrap(text, width), ...(detail ? styled(detail, "dim", view, width) : [])];
+    return beside([[labels[position]], lines], [indent, width], GAP);
+  });
+}
+
+function lines(block: Block, view: View): string[] {
+  switch (block.kind) {
+    case "heading":
+      return styled(block.text, "bold", view);
+    case "text":
+      return styled(block.text, block.quiet ? "dim" : undefined, view);
+    case "list":
+      return block.items.flatMap((item) => beside([["·"], wrap(item, view.width - 2)], [1, 0], 1));
+    case "findings":
+      return findingLines(block.findings, view);
+    case "table":
+      return tableLines(block.table, view);
+  }
+}
+
+function render(blocks: Block[], view: View): string {
+  return blocks.flatMap((block, position) => {
+    const joined = position === 0 || blocks[position - 1].kind === "heading" || (block.kind === "text" && block.quiet);
+    return [...(joined ? [] : [""]), ...lines(block, view)];
+  }).join("\n");
+}
+
+/** A run's report, with the verdicts last, next to the prompt. Like every text here, it has no final newline. */
+export function resultText(result: Result, view: View): string {
+  const parts = outline(result);
+  return render([
+    ...section(result.title, [{ kind: "text", text: byline(result), quiet: true }]),
+    ...parts.workload,
+    ...parts.capacity,
+    ...parts.variants,
+    ...parts.inForce,
+    ...parts.warnings,
+    ...parts.claims,
+    ...parts.comparison,
+    ...parts.status,
+  ], view);
+}
+
+export function comparisonText(comparison: Comparison, view: View): string {
+  return render(section(`Comparison: ${comparison.new.title}`, comparisonBlocks(comparison)), view);
+}
+
+/** Every claim of several runs, by scenario. Only those that do not hold repeat their evidence. */
+export function claimsText(results: Result[], view: View): string {
+  const scenarios = results.flatMap((result) =>
+    section(
+      result.name,
+      findingBlocks([
+        ...statusFindings(result),
+        ...claimFindings(result).map((finding) =>
+          finding.tone === "good" ? { ...finding, detail: undefined } : finding
+        ),
+        ...(result.comparison ? gateFindings(result.comparison) : []),
+      ]),
+    )
+  );
+  const unfinished = results.filter(({ status }) => status !== "complete").length;
+  const caveat = unfinished > 0 ? ` ${unfinished} of ${results.length} runs did not finish.` : "";
+  return render([...scenarios, paragraph(tally(results.flatMap(({ claims }) => claims)) + caveat)], view);
+}
+
+/** Rows of equal length in aligned columns. The last column wraps. */
+export function listText(rows: string[][], view: View): string {
+  const leading = (rows[0] ?? []).slice(0, -1).map((_, column) => widest(rows.map((row) => oneLine(row[column]))));
+  const capped = leading.map((width) => Math.min(width, Math.floor(view.width / (leading.length + 1))));
+  const widths = [...capped, view.width - sum(capped) - GAP * capped.length];
+  return rows.flatMap((row) => beside(row.map((text, column) => wrap(text, widths[column])), widths, GAP)).join("\n");
+}

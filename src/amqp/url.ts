@@ -111,20 +111,13 @@ export function publicUrl(address: Address): string {
 }
 
 /**
- * The URL with its password, for the environment of a user's consumer and nothing else.
- * pika refuses RabbitMQ's TLS parameters, so the files travel as its `ssl_options`, which amqplib ignores.
+ * The URL with its password, for the environment of a user's consumer and nothing else. It leaves out the TLS
+ * parameters: pika refuses RabbitMQ's, and its own `ssl_options` would turn verification off.
  */
 export function secretUrl(address: Address): string {
-  const { username, password, mechanism, heartbeat, tls } = address;
+  const { username, password, mechanism, heartbeat } = address;
   const login = mechanism === "external" ? "" : `${encodeURIComponent(username)}:${encodeURIComponent(password)}@`;
-  const query = new URLSearchParams();
-  if (heartbeat !== undefined) query.set("heartbeat", String(heartbeat));
-  if (tls && Object.keys(tls).length > 0) {
-    const { caFile, certFile, keyFile, serverName = address.host } = tls;
-    const options = { ca_certs: caFile, certfile: certFile, keyfile: keyFile, server_hostname: serverName };
-    query.set("ssl_options", JSON.stringify(options));
-  }
-  return formatUrl(address, login) + (query.size > 0 ? `?${query}` : "");
+  return formatUrl(address, login) + (heartbeat === undefined ? "" : `?heartbeat=${heartbeat}`);
 }
 
 /** Removes the password from a text, however many of its characters are percent-escaped. */

@@ -1,5 +1,8 @@
+import { existsSync } from "node:fs";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
+import { badInput } from "../support/errors.ts";
+import { findRuntime } from "./find-runtime.ts";
 
 export const RUNTIMES = ["deno", "bun"] as const;
 export type Runtime = typeof RUNTIMES[number];
@@ -7,11 +10,40 @@ export type Runtime = typeof RUNTIMES[number];
 /** The runtime of this process. */
 export const CURRENT_RUNTIME: Runtime = process.versions.bun ? "bun" : "deno";
 
+/** These keep a runtime from reading the working folder's configuration and from writing there. bin/launch.sh agrees. */
+const FLAGS: Record<Runtime, string[]> = {
+  deno: ["run", "-A", "--no-config", "--no-lock", "--node-modules-dir=manual"],
+  bun: ["--no-env-file", "--no-install", "--config=/dev/null"],
+};
+
+/** Bun serves the modules of a compiled executable from a file system of its own. */
+const COMPILED = import.meta.url.startsWith("file:///$bunfs/");
+
 /** The command line that starts Harrier's own entry point again, on the given runtime. */
 export function selfCommand(args: string[], runtime: Runtime = CURRENT_RUNTIME): string[] {
-  const entry = fileURLToPath(new URL("../main.ts", import.meta.url));
-  const executable = runtime === CURRENT_RUNTIME ? process.execPath : fileURLToPath(
-    new URL(runtime === "bun" ? "../../node_modules/bun/bin/bun.exe" : "../../node_modules/deno/deno", import.meta.url),
+  if (!process.versions[CURRENT_RUNTIME]) {
+    throw badInput("Harrier runs on Deno or Bun, not on Node.js", "Use deno test or bun test, or the harrier command.");
+  }
+  if (COMPILED) {
+    if (runtime === "bun") return [process.execPath, ...args];
+    throw badInput(
+      "This executable holds only Bun, so its workers cannot run on Deno",
+      "Use the runtime bun, or run Harrier from its package or a checkout.",
+    );
+  }
+  const entry = entryFor(runtime);
+  return [runtime === CURRENT_RUNTIME ? process.execPath : findRuntime(runtime), ...FLAGS[runtime], entry, ...args];
+}
+
+function entryFor(runtime: Runtime): string {
+  const beside = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+  // The build puts every module straight into dist/.
+  if (!import.meta.url.endsWith(".ts")) return beside("main.js");
+  if (runtime === "bun" || !import.meta.url.includes("/node_modules/")) return beside("../main.ts");
+  const built = beside("../../dist/main.js");
+  if (existsSync(built)) return built;
+  throw badInput(
+    "This copy of Harrier was installed without its build, and Deno runs no TypeScript under node_modules",
+    "Use the runtime bun, or install a package file made by npm pack.",
   );
-  return runtime === "deno" ? [executable, "run", "-A", entry, ...args] : [executable, entry, ...args];
 }

@@ -5,12 +5,14 @@ import { badInput } from "../support/errors.ts";
 
 const KNOWN = {
   deno: {
-    binary: "deno",
+    installed: "deno",
+    shipped: "deno",
     askPath: ["eval", "--no-config", "--no-lock", "console.log(process.execPath)"],
     remedy: "Install Deno 2 from https://deno.com and put it on PATH, or run: npm install deno",
   },
   bun: {
-    binary: "bin/bun",
+    installed: "bin/bun.exe",
+    shipped: "bin/bun",
     askPath: ["--no-env-file", "--config=/dev/null", "--print", "process.execPath"],
     remedy: "Install Bun from https://bun.com and put it on PATH, or run: npm install bun",
   },
@@ -37,13 +39,15 @@ export function findRuntime(name: Name): string {
   throw badInput(`The workers are to run on ${name}, which is not installed`, KNOWN[name].remedy);
 }
 
-/** The binaries in the platform packages, which are there even when install scripts were not allowed to run. */
+/** The binary starts out in a platform package, and an install script, if allowed to run, moves it to the main one. */
 function npmCopies(name: Name): string[] {
-  return manifestOf(name, import.meta.url).flatMap((wrapper) =>
-    Object.keys(createRequire(wrapper)(wrapper).optionalDependencies ?? {})
-      .flatMap((platform) => manifestOf(platform, wrapper))
-      .map((manifest) => join(dirname(manifest), KNOWN[name].binary))
-  );
+  const { installed, shipped } = KNOWN[name];
+  return manifestOf(name, import.meta.url).flatMap((main) => [
+    join(dirname(main), installed),
+    ...Object.keys(createRequire(main)(main).optionalDependencies ?? {})
+      .flatMap((platform) => manifestOf(platform, main))
+      .map((manifest) => join(dirname(manifest), shipped)),
+  ]);
 }
 
 function manifestOf(name: string, from: string): string[] {

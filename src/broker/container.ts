@@ -1,0 +1,103 @@
+import process from "node:process";
+import {
+  type ContainerRuntimeClient,
+  GenericContainer,
+  getContainerRuntimeClient,
+  ImageName,
+  StartupCheckStrategy,
+} from "testcontainers";
+import { within } from "../support/deadline.ts";
+import { broken, messageOf } from "../support/errors.ts";
+import { erlangArguments, LOOPBACK_ONLY, VM_IN_PLACE } from "./host.ts";
+
+const CLIENT_MS = 30_000;
+const PULL_MS = 15 * 60_000;
+const START_MS = 60_000;
+const AMQP_PORT = 5672;
+
+/** testcontainers' client for that engine. It takes its settings from the environment alone, and only once. */
+async function clientOf(engine: string, signal: AbortSignal): Promise<ContainerRuntimeClient> {
+  const settings = { DOCKER_HOST: `unix://${engine}`, TESTCONTAINERS_HOST_OVERRIDE: "127.0.0.1" };
+  const before = { ...process.env };
+  Object.assign(process.env, settings);
+  try {
+    const late = (): Error => broken(`The Docker engine at ${engine} did not describe itself in time.`);
+    const client = await within(getContainerRuntimeClient(), CLIENT_MS, late, signal);
+    if ((client.container.dockerode.modem as { socketPath?: string }).socketPath === engine) return client;
+    throw broken(
+      `testcontainers is set to use another Docker engine than the one at ${engine}.`,
+      "Remove tc.host from ~/.testcontainers.properties, or set DOCKER_HOST to that engine's socket.",
+    );
+  } finally {
+    for (const key of Object.keys(settings)) {
+      if (before[key] === undefined) delete process.env[key];
+      else process.env[key] = before[key];
+    }
+  }
+}
+
+/** Pulls the image, saying so, unless the engine has it. */
+export async function ensureImage(
+  engine: string,
+  image: string,
+  say: (line: string) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  const { image: images } = await clientOf(engine, signal);
+  const name = ImageName.fromString(image);
+  const obtain = async (): Promise<void> => {
+    if (await images.exists(name)) return;
+    say(`Pulling the Docker image ${image}.`);
+    await images.pull(name);
+    if (!await images.exists(name)) throw new Error("the download broke off");
+  };
+  await within(obtain(), PULL_MS, () => new Error(`not done after ${PULL_MS / 60_000} minutes`), signal).catch(
+    (error) => {
+      signal.throwIfAborted();
+      throw broken(
+        `Cannot pull the Docker image ${image}: ${messageOf(error).trim()}`,
+        `Check the name and the network with \`docker pull ${image}\`, or use --broker local.`,
+      );
+    },
+  );
+}
+
+/** The supervisor waits for the broker, in the same way after every start. */
+class NoWait extends StartupCheckStrategy {
+  checkStartupState(): Promise<"SUCCESS"> {
+    return Promise.resolve("SUCCESS");
+  }
+}
+
+class BrokerContainer extends GenericContainer {
+  constructor(image: string, port: number) {
+    super(image);
+    this.withExposedPorts(AMQP_PORT);
+    // A chosen port survives a restart, and without an address it would be published on every interface.
+    this.hostConfig.PortBindings = { [`${AMQP_PORT}/tcp`]: [{ HostIp: "127.0.0.1", HostPort: `${port}` }] };
+    // With a terminal the engine gives the log as plain text.
+    this.createOpts.Tty = true;
+    this.createOpts.Healthcheck = { Test: ["NONE"] };
+  }
+}
+
+/** Creates the container of a private broker and starts it, without waiting for RabbitMQ. */
+export async function createContainer(image: string, name: string, port: number): Promise<void> {
+  const starting = new BrokerContainer(image, port)
+    .withName(name)
+    .withEnvironment({
+      ...LOOPBACK_ONLY,
+      ...VM_IN_PLACE,
+      RABBITMQ_NODENAME: "rabbit@localhost",
+      RABBITMQ_LOGS: "-",
+      // Seen from inside, a connection to the published port does not come from loopback.
+      RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: `${erlangArguments(name)} -rabbit loopback_users []`,
+    })
+    // No Ryuk, which listens on every interface. The guardian does its job.
+    .withAutoCleanup(false)
+    .withWaitStrategy(new NoWait())
+    .start();
+  await within(starting, START_MS, () => new Error(`not started after ${START_MS / 1000} s`)).catch((error) => {
+    throw broken(`Docker cannot start a container of ${image}: ${messageOf(error).trim()}`);
+  });
+}

@@ -1,0 +1,41 @@
+import { removeContainer } from "../process/docker-engine.ts";
+import { guard } from "../process/guardian.ts";
+import type { Broker } from "./broker.ts";
+import { containerLife, order } from "./container-life.ts";
+import { type Host, uniqueName } from "./host.ts";
+import { despitePortRaces, freePorts } from "./ports.ts";
+import { supervise } from "./supervise.ts";
+
+/** The official image that a private broker runs unless the user names another. */
+export const DEFAULT_IMAGE = "rabbitmq:4.3.6";
+
+/** Starts a broker in a container of the engine at that socket. */
+export async function startInDocker(
+  engine: string,
+  image: string,
+  say: (line: string) => void,
+  signal: AbortSignal,
+): Promise<Broker> {
+  // testcontainers is slow to load, and most runs do without it.
+  const { createContainer, ensureImage } = await import("./container.ts");
+  await ensureImage(engine, image, say, signal);
+  return await despitePortRaces(async () => {
+    const [port] = await freePorts(1);
+    const name = uniqueName();
+    const withdraw = guard({ container: name, engine });
+    let created = false;
+    const host: Host = {
+      name,
+      port,
+      // Where an engine keeps its volumes cannot be seen from outside.
+      info: { kind: "docker", image, dataInMemory: null },
+      async launch() {
+        await (created ? order(engine, name, "start") : createContainer(image, name, port));
+        created = true;
+        return containerLife(engine, name);
+      },
+      dispose: () => removeContainer(engine, name).then(withdraw),
+    };
+    return await supervise(host, signal);
+  });
+}

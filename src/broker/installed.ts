@@ -1,0 +1,77 @@
+import { accessSync, constants, realpathSync, statSync } from "node:fs";
+import { basename, delimiter, dirname, join, resolve } from "node:path";
+import process from "node:process";
+import { badInput, broken } from "../support/errors.ts";
+import type { Environment } from "./program.ts";
+
+/** A RabbitMQ and an Erlang that can run on this machine. */
+export interface Installation {
+  /** The `rabbitmq-server` script. */
+  launcher: string;
+  epmd: string;
+  /** What they need to find each other. */
+  env: Environment;
+}
+
+const USUAL_FOLDERS = [
+  "/usr/lib/rabbitmq/bin",
+  "/usr/local/sbin",
+  "/usr/sbin",
+  "/opt/homebrew/sbin",
+  "/home/linuxbrew/.linuxbrew/sbin",
+  "/opt/rabbitmq/sbin",
+];
+
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** The folders of PATH. */
+export function searchPath(): string[] {
+  return (process.env.PATH ?? "/usr/bin:/bin").split(delimiter).filter(Boolean).map((folder) => resolve(folder));
+}
+
+/** The first program of that name in the folders. */
+export function findProgram(name: string, folders: string[]): string | undefined {
+  return folders.map((folder) => join(folder, name)).find(isProgram);
+}
+
+/** Packages put a wrapper in sbin that switches to the `rabbitmq` user and the system's data. This is what it wraps. */
+function unwrapped(launcher: string): string {
+  const real = realpathSync(launcher);
+  const packaged = basename(real) === "rabbitmq-script-wrapper" ? dirname(real) : join(real, "../../lib/rabbitmq/bin");
+  return findProgram("rabbitmq-server", [packaged]) ?? launcher;
+}
+
+function withErlang(launcher: string): Installation {
+  // An Erlang that came with this RabbitMQ goes before any other.
+  const beside = [dirname(launcher), join(launcher, "../../bin")].filter((folder) => findProgram("erl", [folder]));
+  const folders = [...beside, ...searchPath()];
+  const erl = findProgram("erl", folders);
+  const epmd = erl && findProgram("epmd", [dirname(realpathSync(erl)), ...folders]);
+  if (!epmd) {
+    throw broken(
+      `${launcher} needs Erlang, and ${erl ? "epmd" : "erl"} is not on PATH.`,
+      "Add the bin folder of Erlang to PATH, or use --broker docker.",
+    );
+  }
+  return { launcher: unwrapped(launcher), epmd, env: { PATH: folders.join(delimiter) } };
+}
+
+/** The RabbitMQ that HARRIER_RABBITMQ_SERVER names, or else one on PATH or in a usual place. */
+export function findInstalled(): Installation | null {
+  const named = process.env.HARRIER_RABBITMQ_SERVER;
+  if (named && !isProgram(named)) {
+    throw badInput(
+      `HARRIER_RABBITMQ_SERVER is ${JSON.stringify(named)}, which is not an executable file.`,
+      "Set it to the full path of a rabbitmq-server script, or unset it.",
+    );
+  }
+  const launcher = named ? resolve(named) : findProgram("rabbitmq-server", [...searchPath(), ...USUAL_FOLDERS]);
+  return launcher ? withErlang(launcher) : null;
+}

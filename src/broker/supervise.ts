@@ -1,0 +1,140 @@
+import { type Address, loopbackAddress } from "../amqp/address.ts";
+import { closeQuietly, connect, serverOf } from "../amqp/connect.ts";
+import { pause, within } from "../support/deadline.ts";
+import { broken } from "../support/errors.ts";
+import type { Broker, BrokerControl } from "./broker.ts";
+import type { Host, Life } from "./host.ts";
+
+const BOOT_MS = 120_000;
+const STOP_MS = 120_000;
+const KILL_MS = 30_000;
+const POLL_MS = 25;
+const SAMPLE_MS = 500;
+
+type Server = ReturnType<typeof serverOf>;
+
+/** Connects until the broker of that name answers. Another one, which won a race for the port, does not count. */
+async function greet(address: Address, name: string, signal: AbortSignal): Promise<Server> {
+  for (;; await pause(POLL_MS, signal)) {
+    const connection = await connect(address, "harrier start").catch(() => null);
+    if (connection === null) continue;
+    const server = serverOf(connection);
+    const ours = connection.connection.serverProperties.cluster_name === name;
+    await closeQuietly(connection);
+    if (ours) return server;
+  }
+}
+
+/** Starts, signals and watches the lives of one broker. */
+class Supervisor implements BrokerControl {
+  readonly #crash = new AbortController();
+  readonly #closing = new AbortController();
+  readonly crashed = this.#crash.signal;
+  /** Null while it is down. */
+  #life: Life | null = null;
+  #meantToRun = false;
+  #cpuOfPastLives = 0;
+  #cpuOfThisLife = 0;
+  #closed?: Promise<void>;
+
+  constructor(private readonly host: Host) {}
+
+  async boot(outer: AbortSignal): Promise<Server> {
+    const over = new AbortController();
+    const signal = AbortSignal.any([outer, this.#closing.signal, over.signal]);
+    signal.throwIfAborted();
+    const life = this.#life = await this.host.launch(signal);
+    // What a life used cannot be read once it is over.
+    const sampler = setInterval(() => this.usage(), SAMPLE_MS);
+    const died = life.ended.then((how) => {
+      clearInterval(sampler);
+      this.#noteEnd(life, how);
+      throw broken(`RabbitMQ ended while it started (${how}).`);
+    });
+    const answered = greet(loopbackAddress(this.host.port), this.host.name, signal);
+    const late = (): Error => broken(`RabbitMQ accepted no connection in ${BOOT_MS / 1000} s.`);
+    try {
+      const server = await within(Promise.race([died, answered]), BOOT_MS, late, signal);
+      this.#meantToRun = true;
+      return server;
+    } catch (error) {
+      await this.kill();
+      signal.throwIfAborted();
+      throw broken((error as Error).message + await life.quoteLog());
+    } finally {
+      over.abort();
+    }
+  }
+
+  async #noteEnd(life: Life, how: string): Promise<void> {
+    this.#life = null;
+    this.#cpuOfPastLives += this.#cpuOfThisLife;
+    this.#cpuOfThisLife = 0;
+    if (!this.#meantToRun) return;
+    this.#meantToRun = false;
+    const hint = how === "SIGKILL" ? "The system may have run out of memory." : undefined;
+    this.#crash.abort(broken(`RabbitMQ ended without being told to (${how}).${await life.quoteLog()}`, hint));
+  }
+
+  async restart(signal: AbortSignal): Promise<void> {
+    if (this.#life !== null) throw broken("The broker cannot be started again while it runs.");
+    await this.boot(signal);
+  }
+
+  async kill(): Promise<void> {
+    const life = this.#life;
+    if (life === null) return;
+    this.#meantToRun = false;
+    // One last reading, which the signal does not wait for.
+    this.usage();
+    await life.signal("SIGKILL");
+    await within(life.ended, KILL_MS, () => broken(`RabbitMQ is still there ${KILL_MS / 1000} s after SIGKILL.`));
+  }
+
+  async stop(): Promise<void> {
+    const life = this.#life;
+    if (life === null) return;
+    this.#meantToRun = false;
+    await life.signal("SIGTERM");
+    await life.signal("SIGCONT");
+    const late = (): Error => broken(`RabbitMQ did not shut down in ${STOP_MS / 1000} s.`);
+    await within(life.ended, STOP_MS, late);
+  }
+
+  async freeze(): Promise<void> {
+    await this.#life?.signal("SIGSTOP");
+  }
+
+  async thaw(): Promise<void> {
+    await this.#life?.signal("SIGCONT");
+  }
+
+  async usage(): Promise<{ cpuTime: number; memory: number } | null> {
+    const life = this.#life;
+    const now = life === null ? null : await life.usage();
+    if (life === null || life !== this.#life) {
+      return this.#cpuOfPastLives > 0 ? { cpuTime: this.#cpuOfPastLives, memory: 0 } : null;
+    }
+    if (now === null) return null;
+    this.#cpuOfThisLife = Math.max(this.#cpuOfThisLife, now.cpuTime);
+    return { cpuTime: this.#cpuOfPastLives + this.#cpuOfThisLife, memory: now.memory };
+  }
+
+  close(): Promise<void> {
+    this.#meantToRun = false;
+    this.#closing.abort(broken("The broker was closed."));
+    return this.#closed ??= this.host.dispose();
+  }
+}
+
+/** Boots a broker on `host`, and owns the host from then on: a failure or an abort disposes of it. */
+export async function supervise(host: Host, signal: AbortSignal): Promise<Broker> {
+  const control = new Supervisor(host);
+  try {
+    const info = { ...host.info, ...await control.boot(signal), address: null };
+    return { address: loopbackAddress(host.port), info, control, close: () => control.close() };
+  } catch (error) {
+    await control.close();
+    throw error;
+  }
+}

@@ -1,0 +1,54 @@
+import { writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { findInstalled } from "../../src/broker/installed.ts";
+import { type Extras, type LocalBroker, startLocal } from "../../src/broker/local.ts";
+import { runProgram } from "../../src/broker/program.ts";
+import { findUnpacked } from "../../src/broker/unpack.ts";
+import { makeScratch } from "../../src/process/scratch.ts";
+
+export { freePorts } from "../../src/broker/ports.ts";
+
+export interface TestBroker extends LocalBroker {
+  url: string;
+  /** Runs rabbitmqctl against it, which takes about a second, and returns the output. */
+  ctl(...args: string[]): Promise<string>;
+}
+
+const never = new AbortController().signal;
+
+/** The RabbitMQ that the tests run: an installed one, or else the distribution's packages. */
+export async function testInstallation() {
+  const installation = findInstalled() ?? await findUnpacked(console.error, never);
+  if (installation === null) throw new Error("The tests need rabbitmq-server installed, or a Debian or Ubuntu system.");
+  return installation;
+}
+
+/**
+ * A real private broker; close it when done. `definitions` (users, vhosts, permissions, policies, in RabbitMQ's export
+ * format) are loaded at boot, on top of guest and the vhost "/". A user may have a plain `password`.
+ */
+export async function startBroker(options: Extras & { definitions?: object } = {}): Promise<TestBroker> {
+  const installation = await testInstallation();
+  const scratch = makeScratch("definitions");
+  let config = options.config ?? "";
+  if (options.definitions) {
+    const given: Record<string, object[]> = { users: [], vhosts: [], permissions: [], ...options.definitions };
+    const file = join(scratch.path, "definitions.json");
+    const definitions = {
+      ...given,
+      users: [{ name: "guest", password: "guest", tags: "administrator" }, ...given.users],
+      vhosts: [{ name: "/" }, ...given.vhosts],
+      permissions: [{ user: "guest", vhost: "/", configure: ".*", write: ".*", read: ".*" }, ...given.permissions],
+    };
+    writeFileSync(file, JSON.stringify(definitions));
+    config += `\nload_definitions = ${file}`;
+  }
+  const broker = await startLocal(installation, never, { config, plugins: options.plugins });
+  const rabbitmqctl = join(dirname(installation.launcher), "rabbitmqctl");
+  return {
+    ...broker,
+    url: `amqp://guest:guest@127.0.0.1:${broker.address.port}`,
+    ctl: (...args) => runProgram([rabbitmqctl, "--quiet", ...args], broker.env, broker.folder, 60_000),
+    close: () => broker.close().then(scratch.remove),
+  };
+}

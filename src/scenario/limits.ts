@@ -1,0 +1,41 @@
+const MiB = 1024 * 1024;
+const HOUR = 3_600_000;
+
+/** What a scenario may ask for. Times are milliseconds and sizes are bytes. */
+export const LIMITS = {
+  /** Producers and consumers together, in one round. */
+  workers: 256,
+  /** The smallest body is a message's identity and nothing else. */
+  size: { min: 16, max: 128 * MiB },
+  variants: 64,
+  rounds: 100,
+  seed: 2 ** 32 - 1,
+  messages: 4e9,
+  rate: { min: 0.01, max: 1e7 },
+  /** Also the most for any other time. */
+  duration: 24 * HOUR,
+  window: 1e6,
+  prefetch: 65_535,
+  fib: 40,
+  faults: 100,
+  /** The shortest time between repeats of a fault. */
+  every: 100,
+  claims: 100,
+  keys: 1000,
+  /** Over all subscriptions. */
+  bindings: 1000,
+  /** Of a routing key, a binding or a name. */
+  keyBytes: 255,
+  /** Of a title, a description, a claim's words or a command's argument. */
+  textBytes: 10_000,
+  /** Entries of `consumers.work` and `consumers.command`. */
+  list: 1000,
+  fileBytes: MiB,
+  resultBytes: 256 * MiB,
+  nesting: 20,
+  aliases: 1000,
+  /** In one file, with its aliases written out. */
+  values: 20_000,
+  /** In one folder. */
+  files: 1000,
+} as const;

@@ -1,0 +1,71 @@
+import { randomInt } from "node:crypto";
+import { applyFlags } from "./apply-flags.ts";
+import { expandClaims } from "./claims.ts";
+import { type Overrides, parseFlags } from "./flags.ts";
+import { Grid } from "./grid.ts";
+import { outlineOf, scenarioOf } from "./outline.ts";
+import { Problems } from "./problems.ts";
+import { quote } from "./quote.ts";
+import { headSchema } from "./schema.ts";
+import type { Plan } from "./settings.ts";
+import { find, pick, type Tree } from "./tree.ts";
+import { validate } from "./validate.ts";
+import { checkGrid, expandVariants } from "./variants.ts";
+
+/** Enough for a 95% interval of about ±5% when rounds spread by 5%. */
+const ROUNDS_TO_COMPARE = 6;
+
+/** A scenario, wherever it came from. */
+export interface Source {
+  name: string;
+  /** What messages call it. */
+  label: string;
+  folder: string;
+  read(problems: Problems): Tree;
+}
+
+/** One folder name, on any system. */
+function safeName(name: string): string {
+  const letters = [...name.normalize().replace(/[^\p{L}\p{M}\p{N}_.-]+/gu, "-")].slice(0, 60).join("");
+  return letters.replace(/^[.-]+|[.-]+$/g, "") || "scenario";
+}
+
+/** Checks a scenario and lays out its variants and claims. Throws one error that lists every problem. */
+export function buildPlan(source: Source, overrides: Overrides): Plan {
+  const problems = new Problems(source.label);
+  const scenario = source.read(problems);
+  if (!(scenario.value instanceof Map)) {
+    problems.stop(scenario.origin, `expected keys such as "pattern: hello", got ${quote(scenario.value)}`);
+  }
+  const outline = applyFlags(scenario, parseFlags(overrides, problems), problems);
+  const head =
+    validate(headSchema, pick(outline.top, (key) => Object.hasOwn(headSchema.shape, key)), problems.add).data;
+  const grid = new Grid(outline);
+  checkGrid(outline, grid, problems);
+  const variants = expandVariants(outline, grid, problems);
+  const unflagged = new Grid(outlineOf(scenario, new Problems(source.label)));
+  const { claims, kept, dropped } = expandClaims(find(outline.top, ["claims"])!, grid, unflagged, problems.add);
+  problems.settle();
+
+  const {
+    title = source.name,
+    description,
+    gate,
+    seed = randomInt(2 ** 31),
+    rounds = variants.length > 1 || overrides.hasBaseline ? ROUNDS_TO_COMPARE : 1,
+  } = head!;
+  const { claims: _written, ...resolved } = scenarioOf(outline);
+  return {
+    name: safeName(source.name),
+    title,
+    ...(description && { description }),
+    folder: source.folder,
+    resolved: { title, ...resolved, rounds, seed, claims: kept },
+    seed,
+    rounds,
+    variants,
+    claims,
+    droppedClaims: dropped,
+    gate: { metrics: [...new Set(gate.metrics)], tolerance: gate.tolerance },
+  };
+}

@@ -1,8 +1,10 @@
 import type { Socket } from "node:net";
 import { type ChannelModel, connect as open, credentials } from "amqplib";
 import { within } from "../support/deadline.ts";
+import { messageOf } from "../support/errors.ts";
 import type { Address } from "./address.ts";
-import { explainRefusal, unanswered } from "./refusal.ts";
+import { askReason } from "./ask-reason.ts";
+import { explainRefusal, unanswered, vhostRefused } from "./refusal.ts";
 import { tlsOptions } from "./tls.ts";
 
 const CONNECT_MS = 10_000;
@@ -11,12 +13,14 @@ const CLOSE_MS = 2_000;
 /** Opens a connection that the broker lists under `name`, or throws the cause and the remedy. */
 export async function connect(address: Address, name: string): Promise<ChannelModel> {
   const { host, port, vhost, username, password, mechanism, heartbeat, tls } = address;
+  const login = mechanism === "external" ? credentials.external() : credentials.plain(username, password);
+  const secure = tls && tlsOptions(tls);
   const opening = open(
     // amqplib unescapes the virtual host even when it is given apart from a URL.
     { protocol: tls ? "amqps" : "amqp", hostname: host, port, vhost: encodeURIComponent(vhost), heartbeat },
     {
-      ...(tls && tlsOptions(tls)),
-      credentials: mechanism === "external" ? credentials.external() : credentials.plain(username, password),
+      ...secure,
+      credentials: login,
       clientProperties: { connection_name: name },
       noDelay: true,
       timeout: CONNECT_MS,
@@ -26,6 +30,9 @@ export async function connect(address: Address, name: string): Promise<ChannelMo
     return await within(opening, CONNECT_MS, () => unanswered(address));
   } catch (error) {
     opening.then(closeQuietly, () => {});
+    if (messageOf(error).startsWith("Expected ConnectionOpenOk")) {
+      throw vhostRefused(await askReason(address, login, secure), address);
+    }
     throw explainRefusal(error, address);
   }
 }

@@ -5,9 +5,8 @@ const KNOWN: [said: RegExp, cause: string, remedy: string][] = [
   [
     /ACCESS_REFUSED - .*access to /,
     "The broker's user lacks a permission",
-    "Grant configure, write and read on Harrier's names: " +
-    "rabbitmqctl set_permissions -p VHOST USER '^(harrier\\.|amq\\.gen-)' '^(harrier\\.|amq\\.gen-|amq\\.default$)' " +
-    "'^(harrier\\.|amq\\.gen-)'",
+    "Grant it with rabbitmqctl set_permissions. A run needs configure, write and read on " +
+    "'^(harrier\\.|amq\\.gen-|amq\\.default$)'.",
   ],
   [
     /message size \d+ is larger than/,

@@ -1,3 +1,4 @@
+import process from "node:process";
 import { broken, HarrierError, messageOf } from "../support/errors.ts";
 import { type Address, isLoopback } from "./address.ts";
 import { describeAddress, endpointOf, redact } from "./url.ts";
@@ -7,6 +8,27 @@ export function unanswered(address: Address): HarrierError {
   return broken(
     `The broker at ${endpointOf(address)} did not answer in time`,
     "Check the host and port, any firewall or VPN between here and there, and that the broker is not overloaded.",
+  );
+}
+
+/** The login was accepted and the virtual host was not; `reason` is the broker's. */
+export function vhostRefused(reason: string, address: Address): HarrierError {
+  const [at, vhost] = [endpointOf(address), JSON.stringify(address.vhost)];
+  if (/not found$/.test(reason)) {
+    return broken(
+      `The broker at ${at} has no virtual host ${vhost}`,
+      "Correct the URL's path (rabbitmqctl list_vhosts shows the names), or create it with rabbitmqctl add_vhost.",
+    );
+  }
+  if (/refused for user '.*'$/.test(reason)) {
+    return broken(
+      `The broker at ${at} gives this user no permission for the virtual host ${vhost}: ${reason}`,
+      "Grant it with rabbitmqctl set_permissions -p VHOST USER.",
+    );
+  }
+  return broken(
+    `The broker at ${at} would not open the virtual host ${vhost}: ${reason || "it gave no reason"}`,
+    "Check that it exists and is running, the user's permissions for it, and the limits on connections.",
   );
 }
 
@@ -34,7 +56,7 @@ function network(said: string, address: Address): HarrierError | undefined {
 
 function certificate(said: string, address: Address): HarrierError | undefined {
   const at = endpointOf(address);
-  if (/ALTNAME|NotValidForName|not valid for name/i.test(said)) {
+  if (/ALTNAME/.test(said)) {
     return broken(
       `The certificate of ${at} is not valid for the name ${address.tls?.serverName ?? address.host}`,
       "Connect by a name in the certificate, or add server_name_indication=NAME to the URL.",
@@ -43,17 +65,19 @@ function certificate(said: string, address: Address): HarrierError | undefined {
   if (/alert/i.test(said) && /certificate|unknown.?ca|handshake.?failure|decrypt/i.test(said)) {
     return clientCertificate(address);
   }
-  if (/CERT_HAS_EXPIRED|CERT_NOT_YET_VALID|expired|not.?valid.?yet/i.test(said)) {
+  if (/CERT_HAS_EXPIRED|CERT_NOT_YET_VALID/.test(said)) {
     return broken(
       `The certificate of ${at} has expired or is not valid yet`,
       "Renew the broker's certificate, or correct this machine's clock.",
     );
   }
-  if (/SELF_SIGNED|UNABLE_TO_(GET|VERIFY)|UnknownIssuer|CERT_SIGNATURE|BadSignature|CaUsedAsEndEntity/i.test(said)) {
-    return broken(
-      `The certificate of ${at} is not signed by ${address.tls?.caFile ?? "a CA that this machine trusts"}`,
-      "Name the CA that signed it in the URL: cacertfile=FILE.",
-    );
+  if (/SELF_SIGNED|UNABLE_TO_(GET|VERIFY)|CERT_SIGNATURE/.test(said)) {
+    const untrusted = `is not signed by ${address.tls?.caFile ?? "a CA that this machine trusts"}`;
+    const remedy = "Name the CA that signed it in the URL: cacertfile=FILE.";
+    // Deno gives an expired certificate the same error.
+    return process.versions.deno
+      ? broken(`The certificate of ${at} ${untrusted}, or has expired`, `${remedy} Renew it if it is out of date.`)
+      : broken(`The certificate of ${at} ${untrusted}`, remedy);
   }
 }
 
@@ -86,12 +110,6 @@ function login(said: string, address: Address): HarrierError | undefined {
       ? "guest may log in only from the broker's own machine. Create another user: rabbitmqctl add_user NAME."
       : "Check the user name and password, and percent-escape their special characters in the URL.";
     return broken(`The broker at ${at} refused the login of ${user}`, remedy);
-  }
-  if (/Expected ConnectionOpenOk/.test(said)) {
-    return broken(
-      `The broker at ${describeAddress(address)} has no such virtual host, or ${user} has no permission for it`,
-      "See rabbitmqctl list_vhosts and rabbitmqctl list_user_permissions USER.",
-    );
   }
 }
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type Distribution, DISTRIBUTIONS, METRIC_NAMES } from "../metrics/catalog.ts";
-import type { Settings } from "../scenario/settings.ts";
+import { savedSettingsSchema } from "../scenario/written.ts";
 
 /** The version of `result.json` that this release writes. */
 export const FORMAT = 1;
@@ -141,7 +141,7 @@ const variant = z.object({
   name: z.string(),
   base: z.string(),
   varied: z.record(z.string(), z.string()),
-  settings: z.custom<Settings>(),
+  settings: savedSettingsSchema,
   topology,
   broker: brokerInfo,
   /** What its workers ran on. */

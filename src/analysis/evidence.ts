@@ -1,0 +1,107 @@
+import { type MetricName, METRICS } from "../metrics/catalog.ts";
+import { formatCount, formatMetric, formatNumber } from "../metrics/format.ts";
+import { PATTERNS } from "../patterns/patterns.ts";
+import type { VariantResult } from "../result/schema.ts";
+import { floor } from "./doubts.ts";
+import { type Estimate, mean } from "./interval.ts";
+import { likelyLossCause } from "./loss-cause.ts";
+import { listed, nameOf, plural, span, whenFaults } from "./phrases.ts";
+import { summariseMetric, valuesOf } from "./summary.ts";
+import { type Answer, measured, type Question, ratios } from "./verdict.ts";
+
+/** What a variant did, with `N` for the count, and the total that the count is a part of. */
+const COUNTED: Partial<Record<MetricName, [phrase: string, outOf?: MetricName]>> = {
+  published: ["published N"],
+  confirmed: ["had confirms for N", "published"],
+  nacked: ["had refusals for N", "published"],
+  unroutable: ["had no route for N", "published"],
+  completed: ["completed N", "expected"],
+  lost: ["lost N", "expected"],
+  lostConfirmed: ["lost N after a confirm", "expected"],
+  undrained: ["left N undrained", "expected"],
+  duplicated: ["duplicated N"],
+  redelivered: ["redelivered N"],
+  reordered: ["reordered N", "expected"],
+  timedOut: ["timed out on N", "published"],
+  expected: ["had an expected delivery count of N"],
+  unexpected: ["had N unexpected among the deliveries of TOTAL", "published"],
+  corrupt: ["had N corrupt among the deliveries of TOTAL", "published"],
+  dispatchSpread: ["had a gap of N between its busiest and its idlest consumer over TOTAL", "published"],
+};
+
+/** `400 messages`; under fan-out, what is expected is deliveries. */
+function total({ rounds, settings, topology }: VariantResult, metric: MetricName): string {
+  const values = valuesOf(rounds, metric);
+  const count = Math.round(mean(values));
+  const about = values.every((value) => value === count) ? "" : "about ";
+  if (metric === "expected" && topology.queues.length > 1) {
+    return `${about}${formatCount(count)} ${count === 1 ? "delivery" : "deliveries"}`;
+  }
+  return about + plural(count, PATTERNS[settings.pattern].replies ? "call" : "message");
+}
+
+function counted(variant: VariantResult, metric: MetricName, detail: "with total" | "brief"): string {
+  const [phrase, outOf] = COUNTED[metric]!;
+  const count = span(valuesOf(variant.rounds, metric));
+  if (phrase.includes("TOTAL")) return phrase.replace("N", count).replace("TOTAL", total(variant, outOf!));
+  return phrase.replace("N", outOf && detail === "with total" ? `${count} of ${total(variant, outOf)}` : count);
+}
+
+/** A count, and beside a loss of none, what was paid for that. */
+function deeds(variant: VariantResult, metric: MetricName, detail: "with total" | "brief"): string {
+  const some = (name: MetricName): boolean => valuesOf(variant.rounds, name).some((value) => value > 0);
+  const price = metric === "lost" && !some(metric) ? (["redelivered", "duplicated"] as const).filter(some) : [];
+  const deeds = [counted(variant, metric, detail), ...price.map((name) => counted(variant, name, "brief"))];
+  return `${nameOf(variant)} ${listed(deeds)}`;
+}
+
+function countFacts({ subject, reference, metric }: Question, other?: VariantResult): string[] {
+  const rounds = valuesOf(subject.rounds, metric).length;
+  const facts = [
+    `${deeds(subject, metric, "with total")}${rounds > 1 ? ` in each of ${rounds} rounds` : ""}${whenFaults(subject)}`,
+  ];
+  const cause = ["lost", "lostConfirmed", "completed"].includes(metric) && likelyLossCause(subject);
+  if (cause) facts[0] += `, with ${cause} the likely cause of the loss`;
+  if (!other) return facts;
+  const faults = whenFaults(other) === whenFaults(subject) ? "" : whenFaults(other) || " without a fault";
+  const pairs = reference ? ratios(subject, reference, metric) : [];
+  const ratio = pairs.length > 0 ? `, a ratio of ${span(pairs, formatNumber)}` : "";
+  return [...facts, `${deeds(other, metric, "brief")}${faults}${ratio}`];
+}
+
+function interval({ low, high }: Estimate, rounds: number, format: (value: number) => string): string {
+  return low === null ? "(1 round)" : `(95% interval ${format(low)} to ${format(high!)}, ${rounds} rounds)`;
+}
+
+function measurementFacts(question: Question, other?: VariantResult): string[] {
+  const { subject, reference, metric } = question;
+  const format = (value: number): string => formatMetric(metric, value);
+  const value = (variant: VariantResult): string =>
+    `${floor(variant, metric) ? "at least " : ""}${format(summariseMetric(variant.rounds, metric)!.value)}`;
+  const opening = `${nameOf(subject)} had ${metric} ${value(subject)}`;
+  const found = measured(question);
+  if (!reference) {
+    const own = `${opening} ${interval(found!, valuesOf(subject.rounds, metric).length, format)}${whenFaults(subject)}`;
+    return other ? [own, `${nameOf(other)} had ${value(other)}`] : [own];
+  }
+  const against = other ? ` against ${value(other)} for ${nameOf(other)}` : "";
+  const pairs = ratios(subject, reference, metric).length;
+  const ratio = found ? `, a ratio of ${formatNumber(found.value)} ${interval(found, pairs, formatNumber)}` : "";
+  return [`${opening}${against}${whenFaults(subject)}${ratio}`];
+}
+
+/** One sentence with the numbers behind an answer. `contrast` is a variant worth showing beside the subject. */
+export function evidenceFor(question: Question, { verdict, doubt }: Answer, contrast?: VariantResult): string {
+  const { subject, reference, metric, relation, bound } = question;
+  const hasData = (variant: VariantResult): boolean => valuesOf(variant.rounds, metric).length > 0;
+  if (!hasData(subject)) return `There is nothing to judge: ${doubt}.`;
+  const other = [reference ?? contrast].find((variant) => variant && hasData(variant));
+  const facts = (METRICS[metric].kind === "count" ? countFacts : measurementFacts)(question, other);
+  const limit = `${relation === "is" ? "exactly" : relation} ${reference ? bound : formatMetric(metric, bound)}`;
+  // A bound of zero that was kept goes without saying.
+  const claimed = bound !== 0 || verdict === "fails"
+    ? [`the claim${other && !reference ? ` for ${nameOf(subject)}` : ""} is ${limit}`]
+    : [];
+  const sentence = `${[...facts, ...claimed].join("; ")}${doubt ? `, but ${doubt}` : ""}.`;
+  return subject.name === "default" ? sentence.replace("the", "The") : sentence;
+}

@@ -1,0 +1,35 @@
+import tQuantile from "@stdlib/stats-base-dists-t-quantile";
+import { sum } from "../support/sum.ts";
+
+/** A value and what surrounds it. One round gives no bounds to a measurement. */
+export interface Estimate {
+  value: number;
+  low: number | null;
+  high: number | null;
+}
+
+export function mean(values: number[]): number {
+  return sum(values) / values.length;
+}
+
+/** The sample variance, of two values or more. */
+export function variance(values: number[]): number {
+  const centre = mean(values);
+  return sum(values.map((value) => (value - centre) ** 2)) / (values.length - 1);
+}
+
+/**
+ * The geometric mean of one value or more, with its 95% Student t interval.
+ * Zero has no logarithm, so values that include one get the arithmetic mean.
+ */
+export function estimate(values: number[]): Estimate {
+  const [first] = values;
+  if (values.length === 1) return { value: first, low: null, high: null };
+  if (values.every((value) => value === first)) return { value: first, low: first, high: first };
+  const positive = values.every((value) => value > 0);
+  const scaled = positive ? values.map(Math.log) : values;
+  const back = positive ? Math.exp : (value: number) => Math.max(0, value);
+  const centre = mean(scaled);
+  const margin = tQuantile(0.975, values.length - 1) * Math.sqrt(variance(scaled) / values.length);
+  return { value: back(centre), low: back(centre - margin), high: back(centre + margin) };
+}

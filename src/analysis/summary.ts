@@ -1,0 +1,22 @@
+import { METRIC_NAMES, type MetricName, METRICS } from "../metrics/catalog.ts";
+import type { Round, VariantResult } from "../result/schema.ts";
+import { type Estimate, estimate, mean } from "./interval.ts";
+
+/** A metric's values in the rounds that have one. */
+export function valuesOf(rounds: Round[], metric: MetricName): number[] {
+  return rounds.flatMap(({ metrics }) => metrics[metric] ?? []);
+}
+
+/** One metric over the rounds that have it; null if none does. */
+export function summariseMetric(rounds: Round[], metric: MetricName): Estimate | null {
+  const values = valuesOf(rounds, metric);
+  if (values.length === 0) return null;
+  if (METRICS[metric].kind === "measurement") return estimate(values);
+  return { value: mean(values), low: Math.min(...values), high: Math.max(...values) };
+}
+
+/** Every metric: a measurement's geometric mean and 95% interval; a count's mean, least and most. */
+export function summarise(rounds: Round[]): VariantResult["summary"] {
+  const entries = METRIC_NAMES.map((metric) => [metric, summariseMetric(rounds, metric)]);
+  return Object.fromEntries(entries) as VariantResult["summary"];
+}

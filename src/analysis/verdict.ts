@@ -1,0 +1,120 @@
+import { type MetricName, METRICS } from "../metrics/catalog.ts";
+import type { JudgedClaim, Round, VariantResult } from "../result/schema.ts";
+import type { Claim } from "../scenario/settings.ts";
+import {
+  cutShort,
+  type Doubt,
+  floor,
+  idleFault,
+  missingData,
+  missingRounds,
+  undrained,
+  unknownPart,
+} from "./doubts.ts";
+import { type Estimate, estimate } from "./interval.ts";
+import { summariseMetric } from "./summary.ts";
+
+type Verdict = JudgedClaim["verdict"];
+
+/** A claim with the variants that it is about. */
+export interface Question extends Pick<Claim, "metric" | "relation" | "bound"> {
+  subject: VariantResult;
+  reference?: VariantResult;
+  /** An implicit claim is about every run, so it does not rest on a fault. */
+  implicit: boolean;
+  plannedRounds: number;
+}
+
+export interface Answer {
+  verdict: Verdict;
+  /** Why it is inconclusive. */
+  doubt?: string;
+}
+
+const HARM: MetricName[] = ["lost", "lostConfirmed", "duplicated", "unexpected", "corrupt"];
+
+/** Equal values have a ratio of 1, also when both are zero. */
+function ratio(value: number, reference: number): number {
+  return value === reference ? 1 : value / reference;
+}
+
+/** Each round's value over the reference's in the same round, where both have one. */
+export function ratios(subject: VariantResult, reference: VariantResult, metric: MetricName): number[] {
+  return subject.rounds.flatMap(({ metrics }, position) => {
+    const [value, other] = [metrics[metric], reference.rounds[position]?.metrics[metric] ?? null];
+    return value === null || other === null ? [] : ratio(value, other);
+  });
+}
+
+/** The measurement, or its paired ratio; null where there is none. */
+export function measured({ subject, reference, metric }: Question): Estimate | null {
+  if (!reference) return summariseMetric(subject.rounds, metric);
+  const pairs = ratios(subject, reference, metric);
+  return pairs.length > 0 && pairs.every(Number.isFinite) ? estimate(pairs) : null;
+}
+
+/** The verdict on a value that is known only to lie from `low` to `high`. */
+function decide({ relation, bound }: Question, low: number, high: number): Verdict {
+  const [holds, fails] = {
+    is: [low === bound && high === bound, bound < low || bound > high],
+    below: [high < bound, low >= bound],
+    above: [low > bound, high <= bound],
+  }[relation];
+  return holds ? "holds" : fails ? "fails" : "inconclusive";
+}
+
+function doubtIn({ subject, reference }: Question, doubt: (variant: VariantResult) => Doubt): Doubt {
+  return doubt(subject) ?? (reference && doubt(reference));
+}
+
+/** Why what ran is not the experiment that the claim is about. */
+function spoiled(question: Question): Doubt {
+  return doubtIn(question, (variant) => cutShort(variant) ?? (question.implicit ? undefined : idleFault(variant)));
+}
+
+function incomplete(question: Question): Doubt {
+  return doubtIn(question, (variant) => missingData(variant, question.metric)) ??
+    doubtIn(question, (variant) => missingRounds(variant, question.plannedRounds));
+}
+
+function judgeCount(question: Question): Answer {
+  const { subject, reference, metric, relation, bound } = question;
+  const possible = (round: Round | undefined): number[] => {
+    const value = round?.metrics[metric] ?? null;
+    return value === null ? [] : [value, value + unknownPart(round!, metric)];
+  };
+  const failed = subject.rounds.some((round, position) => {
+    const ends = reference
+      ? possible(round).flatMap((value) => possible(reference.rounds[position]).map((other) => ratio(value, other)))
+      : possible(round);
+    return ends.length > 0 && decide(question, Math.min(...ends), Math.max(...ends)) === "fails";
+  });
+  const forbidsHarm = HARM.includes(metric) && !reference &&
+    (relation === "below" || (relation === "is" && bound === 0));
+  if (failed && (forbidsHarm || !spoiled(question))) return { verdict: "fails" };
+  const doubt = spoiled(question) ?? incomplete(question) ?? doubtIn(question, (variant) => undrained(variant, metric));
+  return doubt ? { verdict: "inconclusive", doubt } : { verdict: "holds" };
+}
+
+function judgeMeasurement(question: Question): Answer {
+  const { subject, reference, metric } = question;
+  const unsure = (doubt: string): Answer => ({ verdict: "inconclusive", doubt });
+  const doubt = spoiled(question) ?? incomplete(question);
+  if (doubt) return unsure(doubt);
+  const found = measured(question);
+  if (!found) return unsure("there is no ratio to a reference of 0");
+  if (reference && found.low === null) return unsure("a ratio needs at least 2 rounds");
+  const [mayBeHigher, mayBeLower] = [floor(subject, metric), reference && floor(reference, metric)];
+  const verdict = decide(
+    question,
+    mayBeLower ? 0 : found.low ?? found.value,
+    mayBeHigher ? Infinity : found.high ?? found.value,
+  );
+  if (verdict !== "inconclusive") return { verdict };
+  return unsure(mayBeHigher ?? mayBeLower ?? "the interval includes the bound");
+}
+
+/** A count must hold in every round; a measurement over its whole interval. */
+export function judge(question: Question): Answer {
+  return METRICS[question.metric].kind === "count" ? judgeCount(question) : judgeMeasurement(question);
+}

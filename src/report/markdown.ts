@@ -3,7 +3,7 @@ import type { Comparison, Result } from "../result/schema.ts";
 import { type Block, type Cell, type Finding, footnote, paragraph, type Tone } from "./content/blocks.ts";
 import { comparisonBlocks } from "./content/comparison.ts";
 import { outline } from "./content/outline.ts";
-import { oneLine } from "./content/words.ts";
+import { oneLine, printable } from "./content/words.ts";
 import { byline } from "./content/workload.ts";
 
 const MARKS: Record<Tone, string> = { good: "✅", bad: "❌", unsure: "⚠️" };
@@ -62,7 +62,7 @@ export function resultMarkdown(result: Result): string {
     ...parts.inForce,
   ]);
   // An indented block has no fence for the command to close.
-  return `${body}\n## Run it again\n\n${result.command.replace(/^/gm, "    ")}\n`;
+  return `${body}\n## Run it again\n\n${printable(result.command).replace(/^/gm, "    ")}\n`;
 }
 
 export function comparisonMarkdown(comparison: Comparison): string {

@@ -2,7 +2,7 @@ import type { Comparison, Result } from "../result/schema.ts";
 import { sum } from "../support/sum.ts";
 import { type Block, type Finding, findingBlocks, paragraph, section } from "./content/blocks.ts";
 import { comparisonBlocks, gateFindings } from "./content/comparison.ts";
-import { claimFindings, statusFindings, tally } from "./content/findings.ts";
+import { claimFindings, overallTally, statusFindings } from "./content/findings.ts";
 import { outline } from "./content/outline.ts";
 import { oneLine } from "./content/words.ts";
 import { byline } from "./content/workload.ts";
@@ -84,9 +84,7 @@ export function claimsText(results: Result[], view: View): string {
       ]),
     )
   );
-  const unfinished = results.filter(({ status }) => status !== "complete").length;
-  const caveat = unfinished > 0 ? ` ${unfinished} of ${results.length} runs did not finish.` : "";
-  return render([...scenarios, paragraph(tally(results.flatMap(({ claims }) => claims)) + caveat)], view);
+  return render([...scenarios, paragraph(overallTally(results))], view);
 }
 
 /** Rows of equal length in aligned columns. The last column wraps. */

@@ -93,7 +93,7 @@ export function comparedBlocks({ rows }: Comparison): Block[] {
   const zeros = [...new Set(rows.map(({ metric }) => metric))].filter((metric) => !loud.has(metric));
   return [
     { kind: "table", table: comparisonTable(rows.filter(({ metric }) => loud.has(metric))) },
-    footnote("In brackets: the bounds of the change that the verdict rests on."),
+    footnote("Each change is given with the bounds that its verdict rests on."),
     ...(zeros.length > 0 ? [footnote(`0 in both runs: ${zeros.join(", ")}.`)] : []),
   ];
 }

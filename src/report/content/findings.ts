@@ -63,3 +63,10 @@ export function tally(claims: JudgedClaim[]): string {
   });
   return claims.length === 0 ? "No claims were judged." : `${counted(claims.length, "claim")}: ${parts.join(", ")}.`;
 }
+
+/** The tally over several runs, which never hides that one did not finish. */
+export function overallTally(results: Result[]): string {
+  const unfinished = results.filter(({ status }) => status !== "complete").length;
+  const caveat = unfinished > 0 ? ` ${unfinished} of ${counted(results.length, "run")} did not finish.` : "";
+  return tally(results.flatMap(({ claims }) => claims)) + caveat;
+}

@@ -1,6 +1,6 @@
 import { METRIC_NAMES, type MetricName, METRICS } from "../../metrics/catalog.ts";
 import { formatMetric } from "../../metrics/format.ts";
-import type { Result, VariantResult } from "../../result/schema.ts";
+import type { Result, Round, VariantResult } from "../../result/schema.ts";
 import { type Block, type Cell, DASH, footnote, type Table, transpose } from "./blocks.ts";
 
 /** With more variants than this, each gets a row rather than a column. */
@@ -21,9 +21,9 @@ const UNLESS_ZERO: MetricName[] = [
 const HARM: MetricName[] = ["lost", "lostConfirmed", "undrained", "unexpected", "corrupt", "timedOut"];
 
 /** Whether the true value may be higher, because work was skipped or messages were never sent. */
-export function isLowerBound(variant: VariantResult, metric: MetricName): boolean {
+export function isLowerBound(rounds: Round[], metric: MetricName): boolean {
   return (metric === "makespan" || metric.startsWith("latency.")) &&
-    variant.rounds.some(({ conditions }) => conditions.rushed > 0 || conditions.unsent > 0);
+    rounds.some(({ conditions }) => conditions.rushed > 0 || conditions.unsent > 0);
 }
 
 /** "2.1–2.2 s": the unit once, where both ends share it. */
@@ -39,7 +39,7 @@ export function metricCell(variant: VariantResult, metric: MetricName): Cell {
   const { value, low, high } = summary;
   const spread = low !== null && high !== null && low !== high;
   return {
-    text: `${isLowerBound(variant, metric) ? "≥ " : ""}${formatMetric(metric, value)}`,
+    text: `${isLowerBound(variant.rounds, metric) ? "≥ " : ""}${formatMetric(metric, value)}`,
     note: spread ? formatRange(formatMetric(metric, low), formatMetric(metric, high)) : undefined,
     tone: HARM.includes(metric) && value > 0 ? "bad" : undefined,
   };
@@ -78,17 +78,16 @@ export function variantTable({ variants, plannedRounds }: Result, metrics: Metri
   return variants.length > MOST_COLUMNS ? transpose(table, "variant") : table;
 }
 
-/** How to read the table. */
-export function variantNotes({ variants }: Result): string[] {
-  const notes = [
-    variants.some(({ rounds }) => rounds.length > 1)
-      ? "In brackets: a measurement's 95% interval, or a count's least and most. Counts are means per round."
-      : "One round gives no interval: use --rounds to see how much these figures vary.",
-  ];
-  if (variants.some((variant) => isLowerBound(variant, "makespan"))) {
-    notes.push("≥ marks a lower bound: some messages were never sent, or were drained without their work.");
-  }
-  return notes;
+/** Explains the mark on lower bounds, if there are any. */
+export function lowerBoundNote(variants: VariantResult[]): string | undefined {
+  if (!variants.some(({ rounds }) => isLowerBound(rounds, "makespan"))) return undefined;
+  return "Times marked ≥ are lower bounds: some messages were never sent, or were drained without their work.";
+}
+
+export const ONE_ROUND = "One round gives no interval: use --rounds to see how much these figures vary.";
+
+export function isRepeated({ variants }: Result): boolean {
+  return variants.some(({ rounds }) => rounds.length > 1);
 }
 
 export function hasRounds({ variants }: Result): boolean {
@@ -98,5 +97,11 @@ export function hasRounds({ variants }: Result): boolean {
 /** The table of variants with its notes. */
 export function variantBlocks(result: Result): Block[] {
   if (!hasRounds(result)) return [];
-  return [{ kind: "table", table: variantTable(result, shownMetrics(result)) }, ...variantNotes(result).map(footnote)];
+  const brackets = "In brackets: the 95% interval, or a count's least and most. Counts are means per round.";
+  const floors = lowerBoundNote(result.variants);
+  return [
+    { kind: "table", table: variantTable(result, shownMetrics(result)) },
+    footnote(isRepeated(result) ? brackets : ONE_ROUND),
+    ...(floors ? [footnote(floors)] : []),
+  ];
 }

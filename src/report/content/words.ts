@@ -1,12 +1,14 @@
 import { stripVTControlCharacters } from "node:util";
 import { formatCount } from "../../metrics/format.ts";
 
-/** Text on one line, without what could move a cursor, reorder a line or break an XML parser. */
+/** Text without what could move a cursor, reorder a line or break an XML parser. Tabs and line feeds stay. */
+export function printable(text: string): string {
+  return text.toWellFormed().replace(/(?![\t\n])[\p{Cc}\p{Bidi_Control}\p{Noncharacter_Code_Point}]/gu, "\uFFFD");
+}
+
+/** Printable text on one line. */
 export function oneLine(text: string): string {
-  return stripVTControlCharacters(text.toWellFormed())
-    .replace(/\s+/g, " ")
-    .replace(/[\p{Cc}\p{Bidi_Control}\p{Noncharacter_Code_Point}]/gu, "\uFFFD")
-    .trim();
+  return printable(stripVTControlCharacters(text).replace(/\s+/g, " ")).trim();
 }
 
 /** "1 queue", "2 queues". */

@@ -1,10 +1,11 @@
 import { formatNumber, formatTime } from "../../metrics/format.ts";
 import type { BrokerInfo, Result, VariantResult } from "../../result/schema.ts";
 import type { Fault } from "../../scenario/settings.ts";
+import { formatSize } from "./settings.ts";
 import { counted, formatDate, perVariant } from "./words.ts";
 
 const HOSTING = { local: "private", docker: "private, in Docker", external: "your own" };
-const STRUCK = { kill: "killed", stop: "stopped", freeze: "frozen" };
+export const STRUCK = { kill: "killed", stop: "stopped", freeze: "frozen" };
 
 export function brokerName({ version, kind }: BrokerInfo): string {
   return `RabbitMQ ${version} (${HOSTING[kind]})`;
@@ -21,12 +22,6 @@ export function byline({ variants, plannedRounds, startedAt, capacity }: Result)
     distinct(({ runtime }) => `${runtime.name} ${runtime.version}`),
     formatDate(startedAt),
   ].join(" · ");
-}
-
-function formatSize(bytes: number): string {
-  const [unit, size] = ([["MiB", 2 ** 20], ["KiB", 2 ** 10]] as const).find(([, size]) => bytes % size === 0) ??
-    ["B", 1];
-  return `${formatNumber(bytes / size)} ${unit}`;
 }
 
 function offered({ settings, name }: VariantResult, capacity: Result["capacity"]): string {

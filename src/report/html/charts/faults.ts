@@ -1,0 +1,33 @@
+import * as Plot from "@observablehq/plot";
+import { formatTime } from "../../../metrics/format.ts";
+import type { FaultRecord } from "../../../result/schema.ts";
+import { STRUCK } from "../../content/workload.ts";
+import { type Html, keyed } from "../elements.ts";
+import { BAD } from "./chart.ts";
+
+/** A line where each fault struck, and a band until its target worked again, or to `end` if it never did. */
+export function faultMarks(
+  faults: FaultRecord[],
+  end: number,
+  rows: Pick<Plot.RectOptions, "y1" | "y2"> = {},
+): Plot.Markish {
+  const x2 = (fault: FaultRecord): number => fault.recoveredAt ?? end;
+  return [
+    Plot.rect(faults, { x1: "at", x2, fill: BAD, fillOpacity: 0.13, ariaLabel: describeFault, ...rows }),
+    Plot.ruleX(faults, { x: "at", stroke: BAD, ...rows }),
+  ];
+}
+
+export function faultKey(): Html {
+  return keyed("color-mix(in srgb, var(--bad) 40%, transparent)", "a fault, until its target worked again");
+}
+
+/** A fault as it really happened. */
+export function describeFault({ action, target, index, at, recoveredAt, struck, forced }: FaultRecord): string {
+  return [
+    `${target}${index === null ? "" : ` ${index}`} ${STRUCK[action]} at ${formatTime(at)}`,
+    forced && "by SIGKILL in the end",
+    !struck && "with no message at stake",
+    recoveredAt === null ? "never back" : `back at ${formatTime(recoveredAt)}`,
+  ].filter(Boolean).join(", ");
+}

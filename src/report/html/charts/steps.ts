@@ -1,0 +1,26 @@
+import { sum } from "../../../support/sum.ts";
+
+/** A stretch of time with one value. */
+export interface Stretch {
+  from: number;
+  to: number;
+  value: number;
+}
+
+/** The mean of a series of `step` milliseconds over stretches of about `length`. The last may be shorter. */
+export function averaged(series: number[], step: number, length: number): Stretch[] {
+  const size = Math.max(1, Math.round(length / step));
+  return Array.from({ length: Math.ceil(series.length / size) }, (_, position) => {
+    const part = series.slice(position * size, (position + 1) * size);
+    const from = position * size * step;
+    return { from, to: from + part.length * step, value: sum(part) / part.length };
+  });
+}
+
+/** The corners of the staircase that stretches make, from zero and back to it. */
+export function staircase(stretches: Stretch[]): [time: number, value: number][] {
+  return [...stretches, { from: stretches.at(-1)?.to ?? 0, value: 0 }].flatMap(({ from, value }, position) => {
+    const before = stretches[position - 1]?.value ?? 0;
+    return value === before ? [] : [[from, before], [from, value]] as [number, number][];
+  });
+}

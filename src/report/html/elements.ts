@@ -1,0 +1,90 @@
+import { type ComponentChildren, h } from "preact";
+import type { Block, Cell, Finding, Table } from "../content/blocks.ts";
+
+/** Markup, or text that is escaped when the page is rendered. */
+export type Html = ComponentChildren;
+
+/** An element from a selector such as `p.quiet`. */
+export function el(selector: string, ...children: Html[]): Html {
+  const [name, ...classes] = selector.split(".");
+  return h(name, { class: classes.join(" ") || undefined }, ...children);
+}
+
+export function link(href: string, ...children: Html[]): Html {
+  return h("a", { href }, ...children);
+}
+
+/** Says how to read what follows. */
+export function caption(...sentences: (string | false | undefined)[]): Html {
+  return el("p.quiet", sentences.filter(Boolean).join(" "));
+}
+
+/** A name after a mark in its colour. */
+export function keyed(colour: string, text: string, shape: "box" | "line" | "dashes" = "box"): Html {
+  return el("span.keyed", h("i", { class: shape, style: { color: colour } }), text);
+}
+
+export function legend(...keys: Html[]): Html {
+  return el("p.legend", keys);
+}
+
+export function folded(summary: string, ...children: Html[]): Html {
+  return el("details", el("summary", summary), children);
+}
+
+export function badge({ label, tone }: Pick<Finding, "label" | "tone">): Html {
+  return el(`span.badge.${tone}`, label);
+}
+
+export function findingList(findings: Finding[]): Html {
+  return findings.length > 0 && el(
+    "ul.findings",
+    findings.map((finding) =>
+      el(
+        `li.${finding.tone}`,
+        badge(finding),
+        el("div", el(finding.detail ? "strong" : "span", finding.text), finding.detail && el("p", finding.detail)),
+      )
+    ),
+  );
+}
+
+function cell({ text, note, tone }: Cell, column: number): Html {
+  const content = [text, note && [" ", el("small", note)]];
+  return column === 0 ? h("th", { scope: "row" }, content) : el(tone ? `td.${tone}` : "td", content);
+}
+
+/** A table that scrolls by itself where the page is too narrow. `heads` replaces the plain column titles. */
+export function table({ head, rows }: Table, heads: Html[] = head): Html {
+  return el(
+    "div.scroll",
+    el(
+      "table",
+      el("thead", el("tr", heads.map((title) => el("th", title)))),
+      el("tbody", rows.map((row) => el("tr", row.map(cell)))),
+    ),
+  );
+}
+
+export function bullets(items: string[]): Html {
+  return items.length > 0 && el("ul.plain", items.map((item) => el("li", item)));
+}
+
+export function command(text: string): Html {
+  return el("pre", el("code", text));
+}
+
+export function block(content: Block): Html {
+  switch (content.kind) {
+    case "heading":
+      return el("h3", content.text);
+    case "text":
+      return el(content.quiet ? "p.quiet" : "p", content.text);
+    case "list":
+      return bullets(content.items);
+    case "findings":
+      return findingList(content.findings);
+    case "table":
+      return table(content.table);
+  }
+}

@@ -1,0 +1,102 @@
+import * as Plot from "@observablehq/plot";
+import type { MetricName } from "../../../metrics/catalog.ts";
+import { formatCount, formatTime } from "../../../metrics/format.ts";
+import type { Result, VariantResult } from "../../../result/schema.ts";
+import { sum } from "../../../support/sum.ts";
+import { DASH } from "../../content/blocks.ts";
+import { hasRounds, isRepeated, metricCell } from "../../content/variants.ts";
+import { counted } from "../../content/words.ts";
+import { BAD, figure, GOOD, svg, UNSURE } from "../charts/chart.ts";
+import { caption, el, folded, type Html, keyed, legend, table } from "../elements.ts";
+import { type Shown, shownRounds } from "../focus.ts";
+import type { Section } from "../frame.ts";
+
+const FATES: { metric: MetricName; colour: string; always?: true; gloss?: string }[] = [
+  { metric: "completed", colour: `color-mix(in srgb, ${GOOD} 60%, transparent)`, always: true },
+  { metric: "lost", colour: BAD, always: true },
+  { metric: "undrained", colour: "var(--c3)", gloss: "Undrained: the run stopped waiting, so their fate is unknown." },
+  { metric: "duplicated", colour: UNSURE, always: true, gloss: "Duplicated: the work was done more than once." },
+  { metric: "unroutable", colour: "var(--other)", gloss: "Unroutable: no binding matched, so they are not lost." },
+];
+
+/** One loss in a million must still be seen. */
+const THINNEST = 0.005;
+const SAMPLES_OPEN = 5;
+
+const mean = ({ summary }: VariantResult, metric: MetricName): number => summary[metric]?.value ?? 0;
+
+function strip(variant: VariantResult): Html {
+  const total = sum(FATES.map(({ metric }) => mean(variant, metric)));
+  const parts = FATES.filter(({ metric }) => mean(variant, metric) > 0)
+    .map(({ metric, colour }) => ({ colour, share: Math.max(THINNEST, mean(variant, metric) / total) }));
+  const bar = svg(`Where the messages went: ${variant.name}`, {
+    height: 16,
+    margin: 0,
+    x: { axis: null, domain: [0, sum(parts.map(({ share }) => share)) || 1] },
+    marks: [Plot.barX(parts, { x: "share", fill: "colour" })],
+  }, { preserveAspectRatio: "none" });
+  const keys = FATES.filter(({ metric, always }) => always || mean(variant, metric) > 0).map(({ metric, colour }) => {
+    const { text, note } = metricCell(variant, metric);
+    return keyed(colour, `${text} ${metric}${note ? ` (${note})` : ""}`);
+  });
+  const [published, expected] = (["published", "expected"] as const).map((metric) => metricCell(variant, metric).text);
+  return figure(
+    variant.name,
+    `${published} published, ${expected} deliveries expected`,
+    el("div.strip", bar, legend(keys)),
+  );
+}
+
+function byQueue({ variant, round, which }: Shown): Html {
+  const queues = Object.entries(round.subscriptions);
+  if (queues.length < 2) return null;
+  const columns = ["expected", "completed", "lost", "undrained", "duplicated"] as const;
+  const rows = queues.map(([text, counts]) => [
+    { text },
+    ...columns.map((column) => ({
+      text: formatCount(counts[column]),
+      tone: column === "lost" && counts.lost > 0 ? "bad" as const : undefined,
+    })),
+  ]);
+  return figure(`By queue: ${variant.name}`, which, table({ head: ["queue", ...columns], rows }));
+}
+
+function lostSamples({ variant, round: { lostSamples, metrics }, which }: Shown): Html {
+  if (lostSamples.length === 0) return null;
+  const head = ["message", "queue", "sent at", "confirmed"];
+  const rows = lostSamples.toSorted((a, b) => a.sentAt - b.sentAt).map(({ id, subscription, sentAt, confirmed }) =>
+    [id, subscription, formatTime(sentAt), confirmed === null ? DASH : confirmed ? "yes" : "no"].map((text) => ({
+      text,
+    }))
+  );
+  const last = Math.min(SAMPLES_OPEN, rows.length) - 1;
+  const few = Array.from({ length: last + 1 }, (_, step) => rows[Math.round(step * (rows.length - 1) / (last || 1))]);
+  return figure(
+    `Lost by ${variant.name}`,
+    `${few.length} of ${formatCount(metrics.lost ?? rows.length)} in ${which}`,
+    table({ head, rows: few }),
+    rows.length > few.length && folded(`All ${counted(rows.length, "sample")}`, table({ head, rows })),
+  );
+}
+
+/** Completed, duplicated, lost and unroutable, with the identities of some of the lost. */
+export function fates(result: Result): Section | null {
+  if (!hasRounds(result)) return null;
+  const variants = result.variants.filter(({ rounds }) => rounds.length > 0);
+  const shown = shownRounds(result);
+  return {
+    id: "messages",
+    title: "Where the messages went",
+    body: [
+      caption(
+        "Every message is accounted for, once for each queue that should receive it.",
+        isRepeated(result) && "Counts are means per round, with the least and most where rounds differ.",
+        ...FATES.filter(({ metric }) => variants.some((variant) => mean(variant, metric) > 0)).map(({ gloss }) =>
+          gloss
+        ),
+      ),
+      variants.map(strip),
+      el("div.grid.halves", shown.map(byQueue), shown.map(lostSamples)),
+    ],
+  };
+}

@@ -1,0 +1,120 @@
+import * as Plot from "@observablehq/plot";
+import { formatTime } from "../../../metrics/format.ts";
+import type { Result } from "../../../result/schema.ts";
+import { sum } from "../../../support/sum.ts";
+import { isLowerBound } from "../../content/variants.ts";
+import { chart, figure, INK, QUIET, type Span } from "../charts/chart.ts";
+import { describeFault, faultKey, faultMarks } from "../charts/faults.ts";
+import { compact, elapsed, fitting, largest, linear, timeTick } from "../charts/scales.ts";
+import { averaged, staircase } from "../charts/steps.ts";
+import { caption, el, type Html, keyed, legend } from "../elements.ts";
+import { lastMoment, omissionNote, type Shown, shownRounds } from "../focus.ts";
+import type { Section } from "../frame.ts";
+
+const FAULTS_LISTED = 6;
+
+/** What every variant's charts share, so that they can be compared by eye. */
+interface Axes {
+  span: Span;
+  end: number;
+  /** Rates are averaged over this long. */
+  window: number;
+  rate: Plot.ScaleOptions;
+  backlog: Plot.ScaleOptions;
+  latency: Plot.ScaleOptions;
+  /** Whether a burst of publishing is cut off at the top. */
+  clipped: boolean;
+}
+
+function rates({ round: { timeline } }: Shown, series: "published" | "completed", window: number): [number, number][] {
+  return staircase(averaged(timeline[series].map((count) => count * 1000 / timeline.step), timeline.step, window));
+}
+
+function axesOf(shown: Shown[]): Axes {
+  const timelines = shown.map(({ round }) => round.timeline);
+  const end = lastMoment(shown);
+  const step = largest(timelines.map((timeline) => timeline.step));
+  // With only a few completions in each, stretches would show rounding and not the rate.
+  const stretches = Math.min(100, Math.max(25, largest(timelines.map(({ completed }) => sum(completed))) / 20));
+  const window = step * Math.max(1, Math.round(end / stretches / step));
+  const peak = (series: "published" | "completed"): number =>
+    largest(shown.flatMap((each) => rates(each, series, window).map(([, rate]) => rate)));
+  const clipped = peak("completed") > 0 && peak("published") > 3 * peak("completed");
+  const top = clipped ? peak("completed") * 1.3 : Math.max(peak("completed"), peak("published")) * 1.05;
+  const backlog = Math.max(3, largest(timelines.flatMap(({ backlog }) => backlog)));
+  return {
+    span: shown.length === 1 ? "full" : shown.length === 2 || shown.length === 4 ? "half" : "third",
+    end,
+    window,
+    rate: { ...linear(top, compact, 3), clamp: true },
+    backlog: linear(backlog * 1.05, compact, 3),
+    latency: fitting(timelines.flatMap(({ latencyP50, latencyP99 }) => [...latencyP50, ...latencyP99]), timeTick, 3),
+    clipped,
+  };
+}
+
+function panels(shown: Shown, axes: Axes): Html {
+  const { variant, round, colour, which } = shown;
+  const { faults, timeline: { step, backlog, latencyP50, latencyP99 } } = round;
+  const panel = (title: string, y: Plot.ScaleOptions, marks: () => Plot.Markish[]): Html =>
+    chart(`${title}, over time: ${variant.name}`, axes.span, (width) => ({
+      height: 150,
+      marginTop: 26,
+      marginLeft: 54,
+      marginRight: 16,
+      marginBottom: 24,
+      x: elapsed(axes.end, width),
+      y,
+      marks: [
+        faultMarks(faults, axes.end),
+        Plot.frame({ anchor: "bottom", stroke: QUIET }),
+        Plot.text([title], { frameAnchor: "top-left", dx: -54, dy: -22, fill: INK }),
+        ...marks(),
+      ],
+    }));
+  const waiting = [[0, 0], ...backlog.map((count, position) => [(position + 1) * step, count])];
+  const middles = (series: (number | null)[]): unknown[][] => series.map((ms, at) => [(at + 0.5) * step, ms ?? NaN]);
+  const filled = { stroke: colour, fill: colour, fillOpacity: 0.15 };
+  const more = faults.length > FAULTS_LISTED ? `; and ${faults.length - FAULTS_LISTED} more` : "";
+  const latency = `Latency${isLowerBound([round], "latency.p99") ? ", at least" : ""}: p99, and p50 in grey`;
+  return figure(
+    keyed(colour, variant.name),
+    which,
+    panel("Completed a second, and published in grey", axes.rate, () => [
+      Plot.line(rates(shown, "completed", axes.window), filled),
+      Plot.line(rates(shown, "published", axes.window), { stroke: QUIET, strokeWidth: 1, strokeDasharray: "3 3" }),
+    ]),
+    panel("Backlog: published, not yet completed", axes.backlog, () => [
+      Plot.areaY(waiting, { x: "0", y: "1", fill: colour, fillOpacity: 0.15 }),
+      Plot.line(waiting, { stroke: colour }),
+    ]),
+    panel(`${latency}${axes.latency.type === "log" ? " (log scale)" : ""}`, axes.latency, () => [
+      Plot.line(middles(latencyP50), { stroke: QUIET }),
+      Plot.line(middles(latencyP99), { stroke: colour, strokeWidth: 2 }),
+    ]),
+    faults.length > 0 && caption(`Faults: ${faults.slice(0, FAULTS_LISTED).map(describeFault).join("; ")}${more}.`),
+  );
+}
+
+/** Throughput, backlog and latency through one round of each variant, with faults and downtime marked. */
+export function overTime(result: Result): Section | null {
+  const shown = shownRounds(result);
+  if (shown.length === 0) return null;
+  const axes = axesOf(shown);
+  return {
+    id: "time",
+    title: "Over time",
+    body: [
+      caption(
+        `Time runs from the first publish${shown.length > 1 ? ", and all variants share the same scales" : ""}.`,
+        `Rates are averaged over ${formatTime(axes.window)}${
+          axes.clipped ? "; a burst of publishing is cut off at the top" : ""
+        }.`,
+        shown.some(({ round }) => round.metrics.lost) && "Lost messages never leave the backlog.",
+        omissionNote(result),
+      ),
+      shown.some(({ round }) => round.faults.length > 0) && legend(faultKey()),
+      el(axes.span === "third" ? "div.grid" : "div.grid.halves", shown.map((each) => panels(each, axes))),
+    ],
+  };
+}

@@ -1,0 +1,109 @@
+import { METRIC_NAMES, type MetricName, METRICS } from "../../../metrics/catalog.ts";
+import { formatMetric } from "../../../metrics/format.ts";
+import type { Result } from "../../../result/schema.ts";
+import type { Table } from "../../content/blocks.ts";
+import { differingSettings } from "../../content/settings.ts";
+import {
+  claimedMetrics,
+  hasRounds,
+  isLowerBound,
+  isRepeated,
+  lowerBoundNote,
+  metricCell,
+  ONE_ROUND,
+  shownMetrics,
+  variantTable,
+} from "../../content/variants.ts";
+import { spreadFigure } from "../charts/spread.ts";
+import { caption, el, folded, type Html, keyed, table } from "../elements.ts";
+import { coloursOf } from "../focus.ts";
+import type { Section } from "../frame.ts";
+import { sweep } from "./sweep.ts";
+
+const CHARTS = 6;
+/** With more variants, the charts would only repeat the table at length. */
+const FEW_VARIANTS = 12;
+
+/** What the claims are about, then the chief measures of speed and safety. */
+function chartedMetrics(result: Result): MetricName[] {
+  const { variants } = result;
+  const chief: MetricName[] = ["throughput", "latency.p99", "lost", "duplicated", "latency.p50", "cpuPerMessage"];
+  const wanted = [...new Set([...claimedMetrics(result), ...chief])]
+    .filter((metric) =>
+      variants.some(({ summary }) => summary[metric] && (metric === "lost" || summary[metric].value > 0))
+    )
+    .slice(0, variants.length > FEW_VARIANTS ? CHARTS / 2 : CHARTS);
+  return ["measurement", "count"].flatMap((kind) => wanted.filter((metric) => METRICS[metric].kind === kind));
+}
+
+function spreads(result: Result, metric: MetricName): Html {
+  const colours = coloursOf(result);
+  return spreadFigure(
+    metric,
+    result.variants.map((variant, position) => ({
+      name: variant.name,
+      colour: colours[position],
+      text: metricCell(variant, metric).text,
+      value: null,
+      ...variant.summary[metric],
+      rounds: variant.rounds.map(({ metrics }) => metrics[metric]),
+    })),
+  );
+}
+
+/** The table of variants, with their colours and each metric's meaning. */
+function explained(result: Result, metrics: MetricName[]): Html {
+  const { head, rows } = variantTable(result, metrics);
+  if (head[0] !== "") return table({ head, rows });
+  const colours = coloursOf(result);
+  const meaning = (text: string): string | undefined => METRICS[text as MetricName]?.meaning;
+  const annotated = rows.map(([name, ...cells]) => [{ ...name, note: meaning(name.text) }, ...cells]);
+  const heads = ["", ...head.slice(1).map((name, position) => keyed(colours[position], name))];
+  return table({ head, rows: [...differingSettings(result.variants), ...annotated] }, heads);
+}
+
+function everyRound({ variants }: Result, metrics: MetricName[]): Table {
+  return {
+    head: ["round", ...metrics],
+    rows: variants.flatMap((variant) =>
+      variant.rounds.map((round, position) => [
+        { text: `${variant.name}, ${position + 1}` },
+        ...metrics.map((metric) => {
+          const floor = round.metrics[metric] !== null && isLowerBound([round], metric);
+          return { text: `${floor ? "≥ " : ""}${formatMetric(metric, round.metrics[metric])}` };
+        }),
+      ])
+    ),
+  };
+}
+
+/** Speed next to safety, with intervals and every round. */
+export function sideBySide(result: Result): Section | null {
+  if (!hasRounds(result)) return null;
+  const { variants, capacity } = result;
+  const repeated = isRepeated(result);
+  const measured = METRIC_NAMES.filter((metric) => variants.some(({ summary }) => summary[metric]));
+  return {
+    id: "variants",
+    title: capacity ? "At the rate found" : variants.length > 1 ? "Side by side" : "The figures",
+    body: [
+      sweep(result),
+      (repeated || variants.length > 1) && [
+        caption(
+          repeated && "Each dot is one round, and the bar is their mean.",
+          repeated && "The whisker is a measurement's 95% interval, or a count's least and most.",
+        ),
+        el("div.grid", chartedMetrics(result).map((metric) => spreads(result, metric))),
+      ],
+      explained(result, shownMetrics(result)),
+      caption(
+        repeated
+          ? "Small figures are the 95% interval, or a count's least and most. Counts are means per round."
+          : ONE_ROUND,
+        lowerBoundNote(variants),
+      ),
+      repeated && folded("Every round", table(everyRound(result, shownMetrics(result)))),
+      folded("Every metric", explained(result, measured)),
+    ],
+  };
+}

@@ -1,0 +1,31 @@
+import * as hdr from "hdr-histogram-js";
+
+/** An HDR histogram of times: milliseconds in and out, whole microseconds inside. */
+export class Durations {
+  readonly #histogram: hdr.Histogram;
+
+  constructor(digits: 2 | 3 = 3) {
+    this.#histogram = hdr.build({ bitBucketSize: 64, numberOfSignificantValueDigits: digits });
+  }
+
+  get samples(): number {
+    return this.#histogram.totalCount;
+  }
+
+  /** Two clocks can differ by microseconds, so a time may come out just below zero; it counts as zero. */
+  record(ms: number): void {
+    this.#histogram.recordValue(Math.max(0, Math.round(ms * 1000)));
+  }
+
+  percentile(percent: number): number | null {
+    return this.samples === 0 ? null : this.#histogram.getValueAtPercentile(percent) / 1000;
+  }
+
+  encode(): string {
+    return hdr.encodeIntoCompressedBase64(this.#histogram);
+  }
+
+  reset(): void {
+    this.#histogram.reset();
+  }
+}

@@ -1,0 +1,120 @@
+import { closeSync, openSync, readSync, writeSync } from "node:fs";
+import { join } from "node:path";
+
+/** Kind (1 byte), flags (1), producer (2), sequence number (4), time (8), extra (4); little-endian. */
+export const RECORD_BYTES = 20;
+const BUFFER_BYTES = RECORD_BYTES * 4096;
+
+export const Kind = {
+  /** `extra` messages from this sequence number on are about to be published for the first time. */
+  published: 1,
+  /** The broker confirmed, or refused, `extra` messages from this sequence number on. */
+  confirmed: 2,
+  nacked: 3,
+  /** The producer has handed over its last new message. */
+  sentAll: 4,
+  /** What happened to an intact message is in the flags; with `worked`, `extra` is its microseconds of work. */
+  delivery: 5,
+  corrupt: 6,
+  foreign: 7,
+} as const;
+
+export const Flag = {
+  arrived: 1,
+  redelivered: 2,
+  /** A consumer finished its work. In RPC that is not yet a completion. */
+  worked: 4,
+  completed: 8,
+  /** Its simulated work was skipped. */
+  rushed: 16,
+  /** It was still in the queue when no consumer was left. */
+  held: 32,
+} as const;
+
+/** Which process life a journal belongs to. An auditor empties a queue that has no consumer left. */
+export interface Author {
+  role: "producer" | "consumer" | "auditor";
+  index: number;
+  life: number;
+}
+
+export function journalPath(folder: string, { role, index, life }: Author): string {
+  return join(folder, `${role}-${index}-${life}.journal`);
+}
+
+/** An append-only file. What was flushed is with the kernel, and so survives SIGKILL. */
+export class JournalWriter {
+  readonly #file: number;
+  readonly #bytes = new Uint8Array(BUFFER_BYTES);
+  readonly #view = new DataView(this.#bytes.buffer);
+  #used = 0;
+
+  constructor(path: string) {
+    this.#file = openSync(path, "a");
+  }
+
+  append(kind: number, flags: number, producer: number, sequence: number, time: number, extra: number): void {
+    if (this.#used === BUFFER_BYTES) this.flush();
+    const at = this.#used;
+    this.#view.setUint32(at, kind | flags << 8 | producer << 16, true);
+    this.#view.setUint32(at + 4, sequence, true);
+    this.#view.setFloat64(at + 8, time, true);
+    this.#view.setUint32(at + 16, extra, true);
+    this.#used += RECORD_BYTES;
+  }
+
+  flush(): void {
+    for (let done = 0; done < this.#used;) done += writeSync(this.#file, this.#bytes, done, this.#used - done);
+    this.#used = 0;
+  }
+
+  close(): void {
+    this.flush();
+    closeSync(this.#file);
+  }
+}
+
+/** A cursor over a journal. A torn last record is left out: what it announced never happened. */
+export class JournalReader {
+  kind = 0;
+  flags = 0;
+  producer = 0;
+  sequence = 0;
+  time = 0;
+  extra = 0;
+  readonly #bytes = new Uint8Array(BUFFER_BYTES);
+  readonly #view = new DataView(this.#bytes.buffer);
+  #position = 0;
+  #at = 0;
+  #filled = 0;
+
+  constructor(readonly path: string) {}
+
+  /** Moves to the next record; false at the end. */
+  next(): boolean {
+    if (this.#at === this.#filled && !this.#refill()) return false;
+    const at = this.#at;
+    const head = this.#view.getInt32(at, true);
+    this.kind = head & 0xff;
+    this.flags = head >> 8 & 0xff;
+    this.producer = head >>> 16;
+    this.sequence = this.#view.getUint32(at + 4, true);
+    this.time = this.#view.getFloat64(at + 8, true);
+    this.extra = this.#view.getUint32(at + 16, true);
+    this.#at += RECORD_BYTES;
+    return true;
+  }
+
+  #refill(): boolean {
+    const file = openSync(this.path, "r");
+    try {
+      const read = readSync(file, this.#bytes, 0, BUFFER_BYTES, this.#position);
+      this.#filled = read - read % RECORD_BYTES;
+    } finally {
+      closeSync(file);
+    }
+    this.#position += this.#filled;
+    this.#at = 0;
+    return this.#filled > 0;
+  }
+}

@@ -1,0 +1,40 @@
+import type { FaultFacts } from "./history.ts";
+
+/** Finds the longest wait for a completion that overlaps a fault. Completions must come in time order. */
+export class Outages {
+  readonly #ahead: FaultFacts[];
+  /** Faults whose target had not recovered by the last completion, with the longest wait in each. */
+  #open: { fault: FaultFacts; longest: number }[] = [];
+  #longest: number | null = null;
+  #last = -Infinity;
+
+  constructor(faults: FaultFacts[]) {
+    this.#ahead = faults.toSorted((a, b) => b.at - a.at);
+  }
+
+  complete(time: number): void {
+    while (this.#ahead.length > 0 && this.#ahead.at(-1)!.at < time) {
+      this.#open.push({ fault: this.#ahead.pop()!, longest: 0 });
+    }
+    if (this.#open.length > 0) {
+      this.#open = this.#open.filter((entry) => {
+        // The wait before a fault struck is not the fault's doing.
+        entry.longest = Math.max(entry.longest, time - Math.max(this.#last, entry.fault.at));
+        const over = time >= (entry.fault.recoveredAt ?? Infinity);
+        if (over) this.#longest = Math.max(this.#longest ?? 0, entry.longest);
+        return !over;
+      });
+    }
+    this.#last = time;
+  }
+
+  /**
+   * A fault after which completions never came back has no length, and is left out,
+   * unless they stopped because every delivery was done.
+   */
+  longest(allCompleted: boolean): number | null {
+    const known = allCompleted ? this.#open.map((entry) => entry.longest) : [];
+    if (this.#longest !== null) known.push(this.#longest);
+    return known.length > 0 ? Math.max(...known) : null;
+  }
+}

@@ -1,0 +1,38 @@
+import type { FaultFacts, LifeFacts } from "./history.ts";
+
+/** Past this many, a message is put down to the latest death, as those never seen by the dead consumer are. */
+const MOST_TRACKED = 1_000_000;
+
+/** Tells, for one queue, which consumer's death sent a message back. Events must come in time order. */
+export class Redeliveries {
+  /** The unfinished messages of lives that are going to die, with the time of that death. */
+  readonly #held = new Map<number, number>();
+  readonly #ahead: FaultFacts[];
+  #latest: FaultFacts | null = null;
+
+  constructor(queue: number, faults: FaultFacts[]) {
+    this.#ahead = faults
+      .filter((fault) => fault.action !== "freeze" && (fault.target === "broker" || fault.queue === queue))
+      .sort((a, b) => b.at - a.at);
+  }
+
+  /** Notes an arrival. Gives the time since the death that caused it, if it is a redelivery and a death did. */
+  arrive(life: LifeFacts, producer: number, sequence: number, time: number, redelivered: boolean): number | null {
+    const id = producer * 2 ** 32 + sequence;
+    const delay = redelivered ? this.#sinceDeath(id, time) : null;
+    if (life.diedAt !== null && this.#held.size < MOST_TRACKED) this.#held.set(id, life.diedAt);
+    return delay;
+  }
+
+  finish(producer: number, sequence: number): void {
+    if (this.#held.size > 0) this.#held.delete(producer * 2 ** 32 + sequence);
+  }
+
+  #sinceDeath(id: number, time: number): number | null {
+    const death = this.#held.get(id);
+    this.#held.delete(id);
+    if (death !== undefined) return death <= time ? time - death : null;
+    while (this.#ahead.length > 0 && this.#ahead.at(-1)!.at <= time) this.#latest = this.#ahead.pop()!;
+    return this.#latest?.target === "consumer" ? time - this.#latest.at : null;
+  }
+}

@@ -1,0 +1,75 @@
+import { type Distribution, type Metrics, PERCENTILES } from "../metrics/catalog.ts";
+import { PATTERNS } from "../patterns/patterns.ts";
+import { sum } from "../support/sum.ts";
+import type { Deliveries, LifeTally } from "./deliveries.ts";
+import type { Durations } from "./durations.ts";
+import { measuredWindow } from "./history.ts";
+import type { Losses } from "./losses.ts";
+
+export function distributionsOf(deliveries: Deliveries): Record<Distribution, Durations> {
+  const { latency, deliveryLatency, redeliveryDelay, publishes: { confirmLatency, sendLag } } = deliveries;
+  return { latency, deliveryLatency, confirmLatency, sendLag, redeliveryDelay };
+}
+
+/** For each queue, each consumer's total over all its lives. */
+function byConsumer({ history, queues, byLife }: Deliveries, key: keyof LifeTally): number[][] {
+  const { count } = history.settings.consumers;
+  const totals = queues.map(() => new Array<number>(count).fill(0));
+  for (const [life, tally] of byLife) {
+    if (life.role === "consumer") totals[life.queue][life.index % count] += tally[key];
+  }
+  return totals;
+}
+
+function imbalance(deliveries: Deliveries): number | null {
+  const worked = byConsumer(deliveries, "workTime").filter((times) => sum(times) > 0);
+  return worked.length === 0
+    ? null
+    : Math.max(...worked.map((times) => Math.max(...times) * times.length / sum(times)));
+}
+
+/** Events a second in the measured window, which ends with the duration or else at `last`. */
+function rate({ history, publishes }: Deliveries, events: number, last: number | null): number | null {
+  const { from, to } = measuredWindow(history);
+  const span = to === Infinity ? (last ?? 0) - Math.max(from, publishes.firstAt) : to - from;
+  return span > 0 ? events * 1000 / span : null;
+}
+
+/** A round's metrics. `cpuTime` is all workers' milliseconds of CPU, where that is known. */
+export function roundMetrics(deliveries: Deliveries, losses: Losses, cpuTime: number | null): Metrics {
+  const { publishes, queues, lastAt, history: { settings } } = deliveries;
+  const { confirm, rate: setRate } = settings.producers;
+  const observed = (count: number): number | null => settings.consumers.command ? null : count;
+  const expected = sum(queues.map((queue) => queue.expected));
+  const completed = sum(queues.map((queue) => queue.completed));
+  const percentiles = Object.entries(distributionsOf(deliveries)).flatMap(([name, durations]) =>
+    Object.entries(PERCENTILES).map(([label, percent]) => [`${name}.${label}`, durations.percentile(percent)])
+  );
+  // At a set rate the last message has its interval too: ten messages at ten a second fill a second.
+  const publishedUntil = publishes.lastAt + (setRate === "unlimited" ? 0 : 1000 / setRate);
+  return {
+    published: publishes.total((published) => published),
+    confirmed: confirm ? publishes.confirmed : null,
+    nacked: confirm ? publishes.nacked : null,
+    expected,
+    unroutable: publishes.total((published) => publishes.routes.unroutable(published)),
+    completed,
+    lost: sum(losses.lost),
+    lostConfirmed: confirm ? losses.lostConfirmed : null,
+    undrained: sum(losses.undrained),
+    duplicated: sum(queues.map((queue) => queue.duplicated)),
+    redelivered: observed(deliveries.redelivered),
+    reordered: observed(deliveries.reordered),
+    unexpected: deliveries.unexpected,
+    corrupt: observed(deliveries.corrupt),
+    timedOut: PATTERNS[settings.pattern].replies ? deliveries.late + sum(losses.lost) : null,
+    dispatchSpread: Math.max(...byConsumer(deliveries, "finished").map((n) => Math.max(...n) - Math.min(...n))),
+    throughput: rate(deliveries, deliveries.measured, lastAt),
+    publishRate: rate(deliveries, publishes.measured, publishedUntil),
+    makespan: lastAt === null ? null : lastAt - publishes.firstAt,
+    imbalance: imbalance(deliveries),
+    outage: deliveries.outages.longest(completed === expected),
+    cpuPerMessage: cpuTime === null || completed === 0 ? null : cpuTime * 1000 / completed,
+    ...Object.fromEntries(percentiles),
+  };
+}

@@ -1,0 +1,48 @@
+const FIELDS = 4;
+const CHUNK = 4096 * FIELDS;
+
+export interface Task {
+  /** Negative for a delivery that needs no work, only its acknowledgement in turn. */
+  producer: number;
+  sequence: number;
+  tag: number;
+  /** Which reply address an RPC request gave. */
+  caller: number;
+}
+
+/** The messages that a consumer holds, oldest first. Unlimited prefetch can make it millions, so each is 32 bytes. */
+export class Backlog {
+  size = 0;
+  #chunks: Float64Array[] = [];
+  #head = 0;
+  #tail = CHUNK;
+
+  push(producer: number, sequence: number, tag: number, caller: number): void {
+    if (this.#tail === CHUNK) {
+      this.#chunks.push(new Float64Array(CHUNK));
+      this.#tail = 0;
+    }
+    const chunk = this.#chunks.at(-1)!;
+    chunk[this.#tail++] = producer;
+    chunk[this.#tail++] = sequence;
+    chunk[this.#tail++] = tag;
+    chunk[this.#tail++] = caller;
+    this.size++;
+  }
+
+  shift(): Task | null {
+    if (this.size === 0) return null;
+    const chunk = this.#chunks[0];
+    const at = this.#head;
+    this.#head = (at + FIELDS) % CHUNK;
+    if (this.#head === 0) this.#chunks.shift();
+    this.size--;
+    return { producer: chunk[at], sequence: chunk[at + 1], tag: chunk[at + 2], caller: chunk[at + 3] };
+  }
+
+  clear(): void {
+    this.#chunks = [];
+    this.#head = this.size = 0;
+    this.#tail = CHUNK;
+  }
+}

@@ -1,0 +1,102 @@
+import type { Duplex } from "node:stream";
+import type { Channel, ChannelModel } from "amqplib";
+import { closeQuietly, connect } from "../amqp/connect.ts";
+import { explain } from "../amqp/explain.ts";
+import { gatherWrites } from "../amqp/outbox.ts";
+import { declareTopology } from "../patterns/topology.ts";
+import { pause } from "../support/deadline.ts";
+import type { Context } from "./context.ts";
+
+const RETRY_PAUSE = 100;
+/** Access refused and precondition failed: trying again would only repeat them. */
+const FATAL_CODES = [403, 406];
+
+export interface Line {
+  channel: Channel;
+  socket: Duplex;
+}
+
+export interface LinkUser {
+  /** A new connection is up, with the topology declared. */
+  attach(line: Line): Promise<void>;
+  /** It is gone, and its channels with it. */
+  detach(): void;
+}
+
+/** A worker's connection, made again whenever it is lost. The runner decides how long that may take. */
+export class Link {
+  #connection: ChannelModel | null = null;
+  #closing = false;
+
+  constructor(readonly context: Context, readonly user: LinkUser, readonly confirms: boolean) {}
+
+  async maintain(): Promise<void> {
+    const { job, status, report } = this.context;
+    while (!this.#closing) {
+      try {
+        const connection = await connect(job.address, `harrier ${job.role} ${job.index}`);
+        const lost = this.#watch(connection);
+        const line = await this.openLine();
+        await declareTopology(line.channel, job.topology);
+        await this.user.attach(line);
+        if (this.#connection === connection) Object.assign(status, { connected: true, problem: null });
+        report();
+        await lost;
+      } catch (error) {
+        this.drop(error);
+      }
+      await pause(RETRY_PAUSE);
+    }
+  }
+
+  /** A further channel on the present connection. */
+  async openLine(): Promise<Line> {
+    const connection = this.#connection;
+    if (connection === null) throw new Error("the connection is gone");
+    const channel = await (this.confirms ? connection.createConfirmChannel() : connection.createChannel());
+    channel.on("error", (error: Error) => this.#connection === connection && this.drop(error));
+    return { channel, socket: gatherWrites(channel) };
+  }
+
+  /** Gives up the present connection because of this error. Another follows unless the error is final. */
+  drop(error: unknown): void {
+    const { status, fail, report } = this.context;
+    if (this.#closing) return;
+    if (FATAL_CODES.includes((error as { code?: number } | undefined)?.code ?? 0)) return fail(error);
+    const connection = this.#connection;
+    // Calls that fail because the connection is already gone say less than the cause did.
+    if (connection !== null || !status.connected) {
+      const { message, hint } = explain(error ?? new Error("the connection was closed"));
+      status.problem = { message, hint };
+    }
+    if (connection === null) return;
+    this.#connection = null;
+    status.disconnects += Number(status.connected);
+    Object.assign(status, { connected: false, blocked: null });
+    this.user.detach();
+    report();
+    // amqplib is in the middle of closing something when it reports an error.
+    setImmediate(() => void closeQuietly(connection));
+  }
+
+  /** Closing the connection can overtake a channel's last frames, so the channel goes first. */
+  async close(line: Line | null): Promise<void> {
+    this.#closing = true;
+    await line?.channel.close().catch(() => {});
+    if (this.#connection) await closeQuietly(this.#connection);
+  }
+
+  #watch(connection: ChannelModel): Promise<void> {
+    const { status } = this.context;
+    this.#connection = connection;
+    connection.on("blocked", (reason: string) => status.blocked = reason);
+    connection.on("unblocked", () => status.blocked = null);
+    connection.on("error", (error: Error) => this.#connection === connection && this.drop(error));
+    return new Promise((resolve) =>
+      connection.once("close", (error?: Error) => {
+        if (this.#connection === connection) this.drop(error);
+        resolve();
+      })
+    );
+  }
+}

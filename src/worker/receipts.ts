@@ -1,0 +1,70 @@
+import { Buffer } from "node:buffer";
+import type { Channel, Message } from "amqplib";
+import type { Context } from "./context.ts";
+
+export interface Reply {
+  to: string;
+  correlationId: string;
+  answer: number;
+}
+
+/**
+ * What a consumer owes the broker for finished messages: RPC replies, then acknowledgements.
+ * They go out together once the present stretch of code ends, and always after the journal is written.
+ */
+export class Receipts {
+  #channel: Channel | null = null;
+  #tags: number[] = [];
+  #replies: Reply[] = [];
+  /** Finished messages that wait for their batch to fill, and the last of them. */
+  #batched = 0;
+  #lastTag = 0;
+  #queued = false;
+  /** amqplib reads nothing of a message but its tag. */
+  readonly #stub = { fields: { deliveryTag: 0 } } as Message;
+
+  /** `ackEvery` is 0 under noAck. */
+  constructor(readonly context: Context, readonly ackEvery: number) {}
+
+  /** What was owed on an earlier channel is void. */
+  use(channel: Channel | null): void {
+    this.#channel = channel;
+    this.#tags = [];
+    this.#replies = [];
+    this.#batched = 0;
+  }
+
+  /** Tag 0 asks for the journal to be written and for nothing else. */
+  owe(tag: number, reply?: Reply): void {
+    if (reply) this.#replies.push(reply);
+    if (tag > 0 && this.ackEvery > 0) this.#tags.push(tag);
+    if (this.#queued) return;
+    this.#queued = true;
+    queueMicrotask(this.#send);
+  }
+
+  /** Sends all that is owed, an unfilled batch included. */
+  settle(): void {
+    this.#send();
+    if (this.#batched > 0) this.#ack(this.#lastTag);
+  }
+
+  readonly #send = (): void => {
+    this.#queued = false;
+    this.context.journal.flush();
+    for (const { to, correlationId, answer } of this.#replies) {
+      this.#channel?.publish("", to, Buffer.from(String(answer)), { correlationId });
+    }
+    for (const tag of this.#tags) {
+      this.#lastTag = tag;
+      if (++this.#batched === this.ackEvery) this.#ack(tag);
+    }
+    this.#replies.length = this.#tags.length = 0;
+  };
+
+  #ack(tag: number): void {
+    this.#stub.fields.deliveryTag = tag;
+    this.#channel?.ack(this.#stub, this.ackEvery > 1);
+    this.#batched = 0;
+  }
+}

@@ -1,0 +1,34 @@
+import { parseUrl } from "../amqp/url.ts";
+import type { BrokerChoice } from "../broker/broker.ts";
+import { selfCommand } from "../process/self.ts";
+import type { Plan } from "../scenario/settings.ts";
+import { badInput } from "../support/errors.ts";
+import { chosenReserve } from "./disk.ts";
+
+export function harmsBroker(plan: Plan): boolean {
+  return plan.variants.some(({ settings }) => settings.faults.some((fault) => fault.target === "broker"));
+}
+
+/** Refuses, before any broker is started or touched, a plan that cannot run with this broker on this machine. */
+export function preflight(plan: Plan, { url, kind }: BrokerChoice): void {
+  chosenReserve();
+  for (const { settings } of plan.variants) selfCommand([], settings.runtime);
+  const hasImage = plan.variants.some(({ settings }) => settings.broker.image !== undefined);
+  if (url === undefined) {
+    if (hasImage && kind === "local") throw badInput(`${plan.name} names an image, which needs --broker docker.`);
+    return;
+  }
+  parseUrl(url);
+  if (hasImage || kind !== undefined) {
+    throw badInput(
+      "A broker of your own cannot be combined with --broker or an image, which start a private one.",
+      "Leave out one or the other. The URL may come from HARRIER_URL.",
+    );
+  }
+  if (harmsBroker(plan)) {
+    throw badInput(
+      `${plan.name} has a fault on the broker, and Harrier never harms a broker that it did not start.`,
+      "Run it without --url and HARRIER_URL, on a private broker.",
+    );
+  }
+}

@@ -1,0 +1,53 @@
+import { overloaded } from "../analysis/bottleneck.ts";
+import { formatCount, formatTime } from "../metrics/format.ts";
+import type { Round, VariantResult } from "../result/schema.ts";
+import type { Settings } from "../scenario/settings.ts";
+
+const DEFAULT_DURATION = 5000;
+/** Latency that rises by this share of the time that passes means that the load is this share too high. */
+const GROWTH = 0.002;
+
+/** A variant at one set rate, for its own duration or else five seconds. */
+export function stepSettings(settings: Settings, rate: number, p99: number): Settings {
+  const { messages: _, duration = DEFAULT_DURATION + settings.warmup, ...rest } = settings;
+  return {
+    ...rest,
+    duration,
+    warmup: settings.warmup || Math.min(1000, duration / 4),
+    // A backlog that outlasts this has failed the step already.
+    drain: Math.min(settings.drain, Math.max(1000, 2 * p99)),
+    producers: { ...settings.producers, rate },
+  };
+}
+
+/** A short burst at full speed, whose throughput is the search's first guess. */
+export function burstSettings(settings: Settings): Settings {
+  const { messages: _, ...rest } = settings;
+  return { ...rest, duration: 1500, warmup: 500, drain: 0, producers: { ...settings.producers, rate: "unlimited" } };
+}
+
+function median(values: (number | null)[]): number {
+  const sorted = values.filter((value) => value !== null).sort((a, b) => a - b);
+  return sorted[Math.floor(sorted.length / 2)] ?? NaN;
+}
+
+/** Compares typical latency in the first and last third of the measured time. */
+function latencyGrows({ timeline: { step, latencyP50 } }: Round, { warmup, duration }: Settings): boolean {
+  const measured = latencyP50.slice(Math.ceil(warmup / step), Math.floor(duration! / step));
+  const third = Math.floor(measured.length / 3);
+  const [early, late] = [median(measured.slice(0, third)), median(measured.slice(-third))];
+  return late - early > GROWTH * (measured.length - third) * step && late > 1.1 * early;
+}
+
+/** Why a step was not sustained; null if it was. `variant` carries the step's own settings. */
+export function stepFailure(round: Round, variant: VariantResult, bound: number): string | null {
+  const { metrics, conditions } = round;
+  const p99 = metrics["latency.p99"];
+  const wrong = metrics.lost! + metrics.unexpected! + (metrics.corrupt ?? 0);
+  if (wrong > 0) return `${formatCount(wrong)} deliveries were lost or wrong`;
+  if (conditions.blocked) return "the broker blocked publishers";
+  const left = metrics.undrained! + conditions.rushed + conditions.unsent;
+  if (left > 0 || overloaded(round, variant) || latencyGrows(round, variant.settings)) return "the backlog grew";
+  if (p99 === null) return "nothing was completed after the warm-up";
+  return p99 > bound ? `p99 was ${formatTime(p99)}` : null;
+}

@@ -1,0 +1,36 @@
+import type { Command } from "commander";
+import { findCapacity } from "../capacity/find-capacity.ts";
+import { preflight } from "../runner/preflight.ts";
+import { loadPlans } from "../scenario/load.ts";
+import { parseTime } from "../scenario/units.ts";
+import { badInput, EXIT, type ExitCode } from "../support/errors.ts";
+import { addLoadFlags, brokerChoice, type LoadFlags } from "./flags.ts";
+import { onInterrupt } from "./interrupt.ts";
+import { watchProgress } from "./progress.ts";
+import { repeatCommand } from "./repeat-command.ts";
+import { showOutcome } from "./show.ts";
+
+type CapacityFlags = LoadFlags & { p99: string };
+
+async function capacity(target: string, flags: CapacityFlags): Promise<ExitCode> {
+  const p99 = parseTime(flags.p99);
+  if (p99 <= 0) throw badInput(`--p99 must be above zero, not ${flags.p99}.`);
+  const [plan, ...others] = await loadPlans([target], flags);
+  if (others.length > 0) throw badInput(`capacity takes one scenario, and ${target} holds ${others.length + 1}.`);
+  const broker = brokerChoice(flags);
+  preflight(plan, broker);
+  const command = repeatCommand(["capacity", target], flags, plan.seed, broker);
+  const observer = watchProgress();
+  const options = { broker, out: flags.out, command, signal: onInterrupt(), observer };
+  const outcome = await findCapacity(plan, p99, options).finally(observer.clear);
+  const found = outcome.result.capacity!.variants.every(({ rate }) => rate !== null);
+  return await showOutcome(outcome, flags.json) ?? (found ? EXIT.ok : EXIT.failed);
+}
+
+export function addCapacity(program: Command, exit: (code: ExitCode) => void): void {
+  const command = program.command("capacity")
+    .description("find the highest rate that is sustained within a latency")
+    .argument("<scenario>", "a built-in name or a file")
+    .requiredOption("--p99 <time>", "the bound on the 99th percentile of latency, such as 20ms");
+  addLoadFlags(command).action(async (target: string, flags: CapacityFlags) => exit(await capacity(target, flags)));
+}

@@ -1,0 +1,16 @@
+import type { Command } from "commander";
+import { listText } from "../report/terminal.ts";
+import { loadPlans } from "../scenario/load.ts";
+import { EXIT, type ExitCode } from "../support/errors.ts";
+import { print, view } from "./output.ts";
+
+export async function listBuiltins(): Promise<ExitCode> {
+  const plans = await loadPlans(["all"]);
+  print(listText(plans.map(({ name, title, claims }) => [name, claims[0]?.says ?? title]), view()));
+  print("\nRun one with `harrier run NAME`, or every one with `harrier run all`.");
+  return EXIT.ok;
+}
+
+export function addList(program: Command): void {
+  program.command("list").description("list the built-in scenarios").action(async () => void await listBuiltins());
+}

@@ -1,0 +1,45 @@
+import process from "node:process";
+import { createLogUpdate } from "log-update";
+import { formatCount, formatMetric, formatTime } from "../metrics/format.ts";
+import type { Round } from "../result/schema.ts";
+import type { Progress } from "../runner/round.ts";
+import type { Observer } from "../runner/session.ts";
+import { tell } from "./output.ts";
+
+/** Milliseconds between progress lines where there is no terminal to redraw. */
+const PLAIN_EVERY = 10_000;
+
+function progressLine(label: string, { phase, elapsed, published, completed }: Progress): string {
+  if (phase === "starting") return `${label}: starting workers`;
+  return `${label}: ${phase}, ${(elapsed / 1000).toFixed(1)} s, ${formatCount(published)} published, ${
+    formatCount(completed)
+  } completed`;
+}
+
+function roundLine(label: string, { metrics, elapsed }: Round): string {
+  const troubles = (["lost", "undrained", "duplicated", "unexpected", "corrupt"] as const)
+    .filter((name) => metrics[name]).map((name) => `, ${formatCount(metrics[name]!)} ${name}`).join("");
+  return `${label}: ${formatCount(metrics.completed!)} of ${formatCount(metrics.expected!)} completed${troubles}, p99 ${
+    formatMetric("latency.p99", metrics["latency.p99"])
+  } (${formatTime(elapsed)})`;
+}
+
+/** Shows a run on standard error: one live line on a terminal, plain lines otherwise. */
+export function watchProgress(): Observer & { clear(): void } {
+  const live = process.stderr.isTTY ? createLogUpdate(process.stderr, { showCursor: true }) : null;
+  let lastLine = performance.now();
+  const say = (line: string): void => {
+    live?.clear();
+    tell(line);
+    lastLine = performance.now();
+  };
+  return {
+    say,
+    progress(label, progress) {
+      if (live) live(progressLine(label, progress).replace(/\p{Cc}/gu, ""));
+      else if (performance.now() - lastLine > PLAIN_EVERY) say(progressLine(label, progress));
+    },
+    finished: (label, round) => say(roundLine(label, round)),
+    clear: () => live?.clear(),
+  };
+}

@@ -1,0 +1,20 @@
+import type { Command } from "commander";
+import { loadPlans } from "../scenario/load.ts";
+import { addScenarioFlags, type ScenarioFlags } from "./flags.ts";
+import { print } from "./output.ts";
+
+const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
+
+async function validate(targets: string[], { json, ...flags }: ScenarioFlags & { json?: boolean }): Promise<void> {
+  for (const { name, variants, rounds, claims, resolved } of await loadPlans(targets, flags)) {
+    const parts = [counted(variants.length, "variant"), counted(rounds, "round"), counted(claims.length, "claim")];
+    print(json ? JSON.stringify(resolved) : `${name} is valid: ${parts.join(", ")}`);
+  }
+}
+
+export function addValidate(program: Command): void {
+  const command = program.command("validate")
+    .description("check scenarios without a broker")
+    .argument("<file...>", "files, folders or built-in names");
+  addScenarioFlags(command).option("--json", "print each scenario with its defaults filled in").action(validate);
+}

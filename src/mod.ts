@@ -1,0 +1,54 @@
+import { dismissGuardian } from "./process/guardian.ts";
+import type { Runtime } from "./process/self.ts";
+import type { Result } from "./result/schema.ts";
+import { preflight } from "./runner/preflight.ts";
+import { runPlan } from "./runner/run-plan.ts";
+import { loadPlans, planOf, type Scenario } from "./scenario/load.ts";
+import { badInput } from "./support/errors.ts";
+
+export { HarrierError } from "./support/errors.ts";
+export type { MetricName, Metrics } from "./metrics/catalog.ts";
+export type { JudgedClaim, Result, Round, VariantResult, Warning } from "./result/schema.ts";
+export type { Scenario };
+
+/** As the flags of `harrier run`. Nothing is read from the environment's `HARRIER_URL`. */
+export interface RunOptions {
+  /** Each as `PATH=VALUE`. */
+  set?: string[];
+  /** Each as `PATH=A,B`. */
+  vary?: string[];
+  rounds?: number;
+  seed?: number;
+  url?: string;
+  broker?: "local" | "docker";
+  image?: string;
+  runtime?: Runtime;
+  /** Where the run's folder goes. Default `results`. */
+  out?: string;
+  /** Ends the run early; the result then has the status `interrupted`. */
+  signal?: AbortSignal;
+}
+
+let running = 0;
+
+/**
+ * Runs one scenario, given as data, a built-in name or a file, and writes its reports. It prints nothing.
+ * A claim that fails is a verdict in the result; bad input and a failed broker or harness throw a `HarrierError`.
+ */
+export async function run(scenario: Scenario | string, options: RunOptions = {}): Promise<Result> {
+  const plans = typeof scenario === "string" ? await loadPlans([scenario], options) : [planOf(scenario, options)];
+  if (plans.length !== 1) throw badInput(`run takes one scenario, and ${scenario} holds ${plans.length}.`);
+  const { url, broker: kind, out = "results", signal = new AbortController().signal } = options;
+  const broker = { url, kind };
+  preflight(plans[0], broker);
+  const observer = { say() {}, progress() {}, finished() {} };
+  const command = `harrier run result.json${url === undefined ? "" : ' --url "$HARRIER_URL"'}`;
+  running++;
+  try {
+    const { result, failure } = await runPlan(plans[0], { broker, out, command, signal, observer }, null);
+    if (failure) throw failure;
+    return result;
+  } finally {
+    if (--running === 0) await dismissGuardian();
+  }
+}

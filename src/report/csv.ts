@@ -3,13 +3,18 @@ import { METRIC_NAMES } from "../metrics/catalog.ts";
 import type { Result } from "../result/schema.ts";
 import { oneLine } from "./content/words.ts";
 
+/** Spreadsheets in some locales split on semicolons, even inside quotes, so a formula could start after one. */
+function text(value: string): string {
+  return oneLine(value).replace(/;(?=[ "]*[-=+@])/g, ";'");
+}
+
 /** One row a round, with every metric in its own unit. A metric without data is an empty cell. */
 export function roundsCsv({ name, variants }: Result): string {
   const paths = [...new Set(variants.flatMap(({ varied }) => Object.keys(varied)))];
-  const head = ["scenario", "variant", ...paths.map((path) => `vary.${oneLine(path)}`), "round", "order", "startedAt"];
+  const head = ["scenario", "variant", ...paths.map((path) => `vary.${text(path)}`), "round", "order", "startedAt"];
   const rows = variants.flatMap((variant) =>
     variant.rounds.map(({ order, startedAt, metrics, conditions }, position) => [
-      ...[name, variant.name, ...paths.map((path) => variant.varied[path] ?? "")].map(oneLine),
+      ...[name, variant.name, ...paths.map((path) => variant.varied[path] ?? "")].map(text),
       position + 1,
       order + 1,
       startedAt,
@@ -20,7 +25,7 @@ export function roundsCsv({ name, variants }: Result): string {
   );
   return stringify([[...head, ...METRIC_NAMES, "rushed", "unsent"], ...rows], {
     escape_formulas: true,
-    // Spreadsheets in some locales split on semicolons, which would start a new cell inside a name.
+
     quoted_match: /;/,
   });
 }

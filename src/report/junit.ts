@@ -37,7 +37,9 @@ function testcase(suite: string, { variant, name, verdict, evidence }: Case): VN
 function document(name: string, cases: Case[], timing: Record<string, string>): string {
   const lines = cases.flatMap((each) => ["\n", testcase(name, each)]);
   const suite = h("testsuite", { name: oneLine(name), ...counts(cases), ...timing }, lines, "\n");
-  return `<?xml version="1.0" encoding="UTF-8"?>\n${render(h("testsuites", counts(cases), "\n", suite, "\n"))}\n`;
+  // XML forbids this one sequence in text, which HTML's escaping leaves alone.
+  const xml = render(h("testsuites", counts(cases), "\n", suite, "\n")).replaceAll("]]>", "]]&gt;");
+  return `<?xml version="1.0" encoding="UTF-8"?>\n${xml}\n`;
 }
 
 function gateCases({ rows }: Comparison): Case[] {

@@ -27,6 +27,8 @@ export interface Cell {
 export interface Table {
   head: string[];
   rows: Cell[][];
+  /** Set where each column is a variant: such a table reads as well with its rows and columns swapped. */
+  byVariant?: boolean;
 }
 
 export const DASH = "–";
@@ -44,10 +46,10 @@ export function section(text: string, blocks: Block[]): Block[] {
   return blocks.length > 0 ? [{ kind: "heading", text }, ...blocks] : [];
 }
 
-/** Swaps rows and columns. */
-export function transpose({ head, rows }: Table, corner: string): Table {
+/** Gives each variant a row instead of a column. */
+export function transpose({ head, rows }: Table): Table {
   return {
-    head: [corner, ...rows.map(([name]) => name.text)],
+    head: ["variant", ...rows.map(([name]) => name.text)],
     rows: head.slice(1).map((text, column) => [{ text }, ...rows.map((row) => row[column + 1])]),
   };
 }

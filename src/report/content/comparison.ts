@@ -30,13 +30,14 @@ export function comparedRuns({ old, new: current }: Comparison): string {
 }
 
 /** The gate's verdict, then whatever differs between the runs. */
-export function gateFindings({ verdict, tolerance, workloadChanges, environmentChanges }: Comparison): Finding[] {
-  const allowed = `the ${formatPercent(tolerance)} tolerance`;
+export function gateFindings({ verdict, tolerance, rows, workloadChanges, environmentChanges }: Comparison): Finding[] {
   const text = {
-    passed: `Nothing is worse than the baseline by more than ${allowed}.`,
-    regressed: `Worse than the baseline: a measurement beyond ${allowed}, or a count at all.`,
-    inconclusive: `A regression beyond ${allowed} cannot be ruled out.`,
+    passed: "No regression against the baseline",
+    regressed: "Worse than the baseline",
+    inconclusive: "A regression against the baseline cannot be ruled out",
   }[verdict];
+  const outcomes = [...Map.groupBy(rows, (row) => row.verdict)].map(([outcome, each]) => `${each.length} ${outcome}`);
+  const detail = `${outcomes.join(", ")}. Measurements may worsen by ${formatPercent(tolerance)}; counts are exact.`;
   const changed = (what: string, changes: Comparison["workloadChanges"]): Finding[] =>
     changes.length === 0 ? [] : [{
       label: "changed",
@@ -45,20 +46,22 @@ export function gateFindings({ verdict, tolerance, workloadChanges, environmentC
       detail: changes.map((change) => `${change.key}: ${change.old} → ${change.new}`).join("; "),
     }];
   return [
-    { label: verdict, tone: VERDICT_TONES[verdict], text },
+    { label: verdict, tone: VERDICT_TONES[verdict], text, detail },
     ...changed("environment", environmentChanges),
     ...changed("workload", workloadChanges),
   ];
 }
 
+/** A row's metric, and its variant if there are several. */
+export function rowName({ rows }: Comparison, { variant, metric }: ComparedRow): string {
+  return rows.some((row) => row.variant !== variant) ? `${metric} of ${variant}` : metric;
+}
+
 /** The evidence for each row that did not simply stay within the tolerance. */
-export function rowFindings({ rows }: Comparison): Finding[] {
-  return rows.filter(({ verdict }) => verdict !== "within tolerance").map(({ verdict, variant, metric, evidence }) => ({
-    label: verdict,
-    tone: VERDICT_TONES[verdict],
-    text: `${metric} of ${variant}`,
-    detail: evidence,
-  }));
+export function rowFindings(comparison: Comparison): Finding[] {
+  return comparison.rows.filter(({ verdict }) => verdict !== "within tolerance").map((row) => (
+    { label: row.verdict, tone: VERDICT_TONES[row.verdict], text: rowName(comparison, row), detail: row.evidence }
+  ));
 }
 
 function changeCell({ ratio }: ComparedRow): Cell {
@@ -68,12 +71,11 @@ function changeCell({ ratio }: ComparedRow): Cell {
   return { text: formatChange(value), note };
 }
 
-function comparisonTable(rows: ComparedRow[]): Table {
-  const several = new Set(rows.map(({ variant }) => variant)).size > 1;
+function comparisonTable(comparison: Comparison, rows: ComparedRow[]): Table {
   return {
     head: ["", "old", "new", "change", "verdict"],
     rows: rows.map((row) => [
-      { text: several ? `${row.variant} ${row.metric}` : row.metric },
+      { text: rowName(comparison, row) },
       { text: formatMetric(row.metric, row.old) },
       { text: formatMetric(row.metric, row.new) },
       changeCell(row),
@@ -87,12 +89,13 @@ function comparisonTable(rows: ComparedRow[]): Table {
 }
 
 /** Old beside new. Counts that are 0 on both sides, and pass, share one line. */
-export function comparedBlocks({ rows }: Comparison): Block[] {
+export function comparedBlocks(comparison: Comparison): Block[] {
+  const { rows } = comparison;
   const quiet = (row: ComparedRow): boolean => row.verdict === "within tolerance" && row.old === 0 && row.new === 0;
   const loud = new Set(rows.filter((row) => !quiet(row)).map(({ metric }) => metric));
   const zeros = [...new Set(rows.map(({ metric }) => metric))].filter((metric) => !loud.has(metric));
   return [
-    { kind: "table", table: comparisonTable(rows.filter(({ metric }) => loud.has(metric))) },
+    { kind: "table", table: comparisonTable(comparison, rows.filter(({ metric }) => loud.has(metric))) },
     footnote("Each change is given with the bounds that its verdict rests on."),
     ...(zeros.length > 0 ? [footnote(`0 in both runs: ${zeros.join(", ")}.`)] : []),
   ];

@@ -10,12 +10,12 @@ export function statusFindings({ status, error, variants, plannedRounds, capacit
   if (status === "complete") return [];
   const done = sum(variants.map(({ rounds }) => rounds.length));
   const progress = capacity
-    ? "The search did not finish"
+    ? "the search did not finish"
     : `${done} of ${counted(plannedRounds * variants.length, "round")} finished`;
   return [{
     label: status === "running" ? "unfinished" : status,
     tone: status === "failed" ? "bad" : "unsure",
-    text: `${progress}, so this is not the full result.`,
+    text: `This is not the full result: ${progress}.`,
     detail: error ?? undefined,
   }];
 }
@@ -46,7 +46,7 @@ export function warningFindings({ warnings, variants }: Result): Finding[] {
   return warnings.map(({ message, variants: about }) => ({
     label: "warning",
     tone: "unsure",
-    text: about.length > 0 && variants.length > 1 ? `${someOf(about)}: ${message}` : message,
+    text: about.length > 0 && about.length < variants.length ? `${someOf(about)}: ${message}` : message,
   }));
 }
 

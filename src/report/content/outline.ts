@@ -20,7 +20,7 @@ export function outline(result: Result): Record<
     workload: list(workload(result)),
     variants: section(capacity ? "At the rate found" : "Results", variantBlocks(result)),
     inForce: section("In force", list(inForce(result))),
-    warnings: findingBlocks(warningFindings(result)),
+    warnings: section("Warnings", findingBlocks(warningFindings(result))),
     claims: section("Claims", findingBlocks(claimFindings(result))),
     comparison: section("Against the baseline", comparison ? comparisonBlocks(comparison) : []),
   };

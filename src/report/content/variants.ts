@@ -74,8 +74,8 @@ export function variantTable({ variants, plannedRounds }: Result, metrics: Metri
   if (variants.some(({ rounds }) => rounds.length !== plannedRounds)) {
     rows.unshift([{ text: "rounds" }, ...variants.map(({ rounds }) => ({ text: String(rounds.length) }))]);
   }
-  const table = { head: ["", ...variants.map(({ name }) => name)], rows };
-  return variants.length > MOST_COLUMNS ? transpose(table, "variant") : table;
+  const table = { head: ["", ...variants.map(({ name }) => name)], rows, byVariant: true };
+  return variants.length > MOST_COLUMNS ? transpose(table) : table;
 }
 
 /** Explains the mark on lower bounds, if there are any. */
@@ -97,7 +97,7 @@ export function hasRounds({ variants }: Result): boolean {
 /** The table of variants with its notes. */
 export function variantBlocks(result: Result): Block[] {
   if (!hasRounds(result)) return [];
-  const brackets = "In brackets: the 95% interval, or a count's least and most. Counts are means per round.";
+  const brackets = "Means per round. In brackets: the 95% interval, or a count's least and most.";
   const floors = lowerBoundNote(result.variants);
   return [
     { kind: "table", table: variantTable(result, shownMetrics(result)) },

@@ -21,12 +21,18 @@ export function someOf(names: string[], most = 6): string {
   return names.length > most ? `${names.slice(0, most).join(", ")} and ${names.length - most} more` : names.join(", ");
 }
 
-/** Each distinct sentence once, after the names of the variants that it is about unless it is about all of them. */
-export function perVariant<V extends { name: string }>(variants: V[], sentences: (variant: V) => string[]): string[] {
+/** Each distinct sentence once, after its label and, unless it is about all the variants, the names of its own. */
+export function perVariant<V extends { name: string }>(
+  variants: V[],
+  sentences: (variant: V) => string[],
+  label = "",
+): string[] {
   const said = variants.flatMap((variant) => sentences(variant).map((text) => ({ name: variant.name, text })));
-  return [...Map.groupBy(said, ({ text }) => text)].map(([text, about]) =>
-    about.length === variants.length ? text : `${someOf(about.map(({ name }) => name))}: ${text}`
-  );
+  return [...Map.groupBy(said, ({ text }) => text)].map(([text, about]) => {
+    const names = about.length === variants.length ? "" : someOf(about.map(({ name }) => name));
+    const lead = label && names ? `${label} (${names})` : label || names;
+    return lead ? `${lead}: ${text}` : text;
+  });
 }
 
 /** An ISO time, to the minute. */

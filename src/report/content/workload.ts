@@ -37,7 +37,7 @@ function offered({ settings, name }: VariantResult, capacity: Result["capacity"]
     ? "at an unlimited rate"
     : `at ${formatNumber(rate)}/s in total`;
   const skipped = warmup > 0 ? ` The first ${formatTime(warmup)} is warm-up.` : "";
-  return `Offered load: ${amount}, ${pace}, from ${counted(producers.count, sender)}.${skipped}`;
+  return `${amount}, ${pace}, from ${counted(producers.count, sender)}.${skipped}`;
 }
 
 function delivered({ settings: { consumers, pattern }, topology: { queues, fanOut } }: VariantResult): string {
@@ -47,7 +47,7 @@ function delivered({ settings: { consumers, pattern }, topology: { queues, fanOu
     ? `, working ${consumers.work.map(formatTime).join(", ")}${consumers.work.length > 1 ? " in turn" : " a message"}`
     : "";
   const counts = fanOut === 1 ? "" : " Throughput counts deliveries, over all queues.";
-  return `Fan-out: ${counted(fanOut, "delivery", "deliveries")} a message, to ${where}${work}.${counts}`;
+  return `${formatNumber(fanOut)} ${fanOut === 1 ? "delivery" : "deliveries"} a message, to ${where}${work}.${counts}`;
 }
 
 function planned({ action, target, index, at, downtime, every }: Fault): string {
@@ -55,15 +55,15 @@ function planned({ action, target, index, at, downtime, every }: Fault): string 
   const when = at === "published" ? "once everything is published" : `at ${formatTime(at)}`;
   const again = every === undefined ? "" : ` and every ${formatTime(every)}`;
   const down = downtime === "forever" ? ", for good" : downtime > 0 ? `, for ${formatTime(downtime)}` : "";
-  return `Fault: ${who} is ${STRUCK[action]} ${when}${again}${down}.`;
+  return `${who} is ${STRUCK[action]} ${when}${again}${down}.`;
 }
 
 /** The total offered load, the fan-out and the planned faults, as sentences. */
 export function workload({ variants, capacity }: Result): string[] {
   return [
-    ...perVariant(variants, (variant) => [offered(variant, capacity)]),
-    ...perVariant(variants, (variant) => [delivered(variant)]),
-    ...perVariant(variants, ({ settings }) => [...new Set(settings.faults.map(planned))]),
+    ...perVariant(variants, (variant) => [offered(variant, capacity)], "Offered load"),
+    ...perVariant(variants, (variant) => [delivered(variant)], "Fan-out"),
+    ...perVariant(variants, ({ settings }) => [...new Set(settings.faults.map(planned))], "Fault"),
   ];
 }
 

@@ -1,4 +1,4 @@
-import type { Cell, Table } from "../content/blocks.ts";
+import { type Cell, type Table, transpose } from "../content/blocks.ts";
 import { oneLine } from "../content/words.ts";
 import { sum } from "../../support/sum.ts";
 import { beside, paint, type View, widest, wrap } from "./text.ts";
@@ -40,14 +40,16 @@ function groups(widths: number[], room: number): number[][] {
   return all;
 }
 
-/** Fits a table to the view: by wrapping its last column, else by notes under values, and by splitting its columns. */
+/** Fits a table to the view by the first that is enough: notes under values, a row for each variant, several tables. */
 export function tableLines(table: Table, view: View): string[] {
   const fitted = (stacked: boolean): number[] => {
     const widths = columnWidths(table, stacked, Math.floor((view.width - GAP) / 2));
     const left = view.width - sum(widths.slice(0, -1).map((width) => width + GAP));
     return left >= NARROWEST ? widths.with(-1, Math.min(left, columnWidths(table, stacked, left).at(-1) ?? 0)) : widths;
   };
-  const stacked = groups(fitted(false), view.width).length > 1 && groups(fitted(true), view.width).length === 1;
+  const fits = (stacked: boolean): boolean => groups(fitted(stacked), view.width).length === 1;
+  if (table.byVariant && !fits(true)) return tableLines(transpose(table), view);
+  const stacked = !fits(false) && fits(true);
   const widths = fitted(stacked);
   return groups(widths, view.width).flatMap((columns, group) => {
     const line = (lines: (column: number) => string[]): string[] =>

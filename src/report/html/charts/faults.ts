@@ -13,7 +13,7 @@ export function faultMarks(
 ): Plot.Markish {
   const x2 = (fault: FaultRecord): number => fault.recoveredAt ?? end;
   return [
-    Plot.rect(faults, { x1: "at", x2, fill: BAD, fillOpacity: 0.13, ariaLabel: describeFault, ...rows }),
+    Plot.rect(faults, { x1: "at", x2, fill: BAD, fillOpacity: 0.18, ariaLabel: describeFault, ...rows }),
     Plot.ruleX(faults, { x: "at", stroke: BAD, ...rows }),
   ];
 }

@@ -1,9 +1,36 @@
+import { type MetricName, METRICS } from "../../../metrics/catalog.ts";
 import type { Result } from "../../../result/schema.ts";
 import { gateFindings, rowFindings } from "../../content/comparison.ts";
 import { claimFindings, tally, warningFindings } from "../../content/findings.ts";
+import { claimedMetrics, hasRounds, metricCell } from "../../content/variants.ts";
 import { inForce, workload } from "../../content/workload.ts";
-import { bullets, el, findingList, link } from "../elements.ts";
+import { bullets, el, findingList, type Html, link } from "../elements.ts";
 import type { Section } from "../frame.ts";
+
+const HEADLINE: MetricName[] = ["throughput", "latency.p50", "latency.p99", "lost"];
+
+/** With nothing to compare, the answer is a few figures. */
+function headline({ variants, capacity }: Result): Html {
+  if (capacity || variants.length > 1 || variants[0].rounds.length === 0) return null;
+  return el(
+    "div.headline",
+    HEADLINE.map((metric) => {
+      const { text, note, tone } = metricCell(variants[0], metric);
+      return el("div", el(tone ? `strong.${tone}` : "strong", text), el("small", metric, note && ` (${note})`));
+    }),
+  );
+}
+
+/** What the claims' metrics mean, and the way to the picture that explains a claim about dispatch. */
+function terms(result: Result): Html {
+  const metrics = claimedMetrics(result);
+  const dispatch = metrics.includes("imbalance") || metrics.includes("dispatchSpread");
+  return metrics.length > 0 && el(
+    "p.quiet",
+    metrics.map((metric) => [el("strong", metric), `: ${METRICS[metric].meaning}. `]),
+    dispatch && hasRounds(result) && link("#consumers", "See who did the work."),
+  );
+}
 
 /** Each claim's verdict, the gate's, any warning, and the load that they are about. */
 export function answer(result: Result): Section {
@@ -13,8 +40,11 @@ export function answer(result: Result): Section {
     id: "answer",
     title: result.capacity ? "The test" : "The answer",
     body: [
+      headline(result),
       claims.length > 0 && el("p.quiet", tally(claims)),
-      findingList([...claimFindings(result), ...warningFindings(result)]),
+      findingList(claimFindings(result)),
+      terms(result),
+      findingList(warningFindings(result)),
       comparison && [
         el("h3", "Against the baseline"),
         findingList([...gateFindings(comparison), ...rowFindings(comparison)]),

@@ -12,7 +12,10 @@ type Search = Capacity["variants"][number] & { colour: string };
 
 /** One measure of every step against the rate offered, with a line through the median at each rate. */
 function againstLoad(searches: Search[], measure: "p99" | "throughput", bound: number): Html {
-  const steps = searches.flatMap(({ steps, name, colour }) => steps.map((step) => ({ ...step, name, colour })));
+  const steps = searches.flatMap(({ steps, name, colour }) => steps.map((step) => ({ ...step, name, colour }))).sort((
+    a,
+    b,
+  ) => a.rate - b.rate);
   const rates = steps.map(({ rate }) => rate);
   const latency = measure === "p99";
   const values = steps.map((step) => step[measure]);

@@ -2,7 +2,7 @@ import * as Plot from "@observablehq/plot";
 import { METRICS } from "../../../metrics/catalog.ts";
 import { formatMetric } from "../../../metrics/format.ts";
 import type { Comparison } from "../../../result/schema.ts";
-import { comparedBlocks, type ComparedRow, formatChange, VERDICT_TONES } from "../../content/comparison.ts";
+import { comparedBlocks, type ComparedRow, formatChange, rowName, VERDICT_TONES } from "../../content/comparison.ts";
 import { formatPercent } from "../../content/words.ts";
 import { BAD, chart, QUIET, within } from "../charts/chart.ts";
 import { known, largest, linear } from "../charts/scales.ts";
@@ -13,10 +13,6 @@ import type { Section } from "../frame.ts";
 
 const ROW = 44;
 const MOST_FIGURES = 24;
-
-function rowName({ rows }: Comparison, { variant, metric }: ComparedRow): string {
-  return rows.some((row) => row.variant !== variant) ? `${metric} of ${variant}` : metric;
-}
 
 /** Each measurement's change with its bounds, against the zone in which it would be a regression. */
 function forest(comparison: Comparison): Html {

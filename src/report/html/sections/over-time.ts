@@ -6,7 +6,7 @@ import { isLowerBound } from "../../content/variants.ts";
 import { chart, figure, INK, QUIET, type Span } from "../charts/chart.ts";
 import { describeFault, faultKey, faultMarks } from "../charts/faults.ts";
 import { compact, elapsed, fitting, largest, linear, timeTick } from "../charts/scales.ts";
-import { averaged, staircase } from "../charts/steps.ts";
+import { averaged, bridged, staircase } from "../charts/steps.ts";
 import { caption, el, type Html, keyed, legend } from "../elements.ts";
 import { lastMoment, omissionNote, type Shown, shownRounds } from "../focus.ts";
 import type { Section } from "../frame.ts";
@@ -73,14 +73,13 @@ function panels(shown: Shown, axes: Axes): Html {
       ],
     }));
   const waiting = [[0, 0], ...backlog.map((count, position) => [(position + 1) * step, count])];
-  const middles = (series: (number | null)[]): unknown[][] => series.map((ms, at) => [(at + 0.5) * step, ms ?? NaN]);
   const filled = { stroke: colour, fill: colour, fillOpacity: 0.15 };
   const more = faults.length > FAULTS_LISTED ? `; and ${faults.length - FAULTS_LISTED} more` : "";
   const latency = `Latency${isLowerBound([round], "latency.p99") ? ", at least" : ""}: p99, and p50 in grey`;
   return figure(
     keyed(colour, variant.name),
     which,
-    panel("Completed a second, and published in grey", axes.rate, () => [
+    panel("Completed a second; published is dashed", axes.rate, () => [
       Plot.line(rates(shown, "completed", axes.window), filled),
       Plot.line(rates(shown, "published", axes.window), { stroke: QUIET, strokeWidth: 1, strokeDasharray: "3 3" }),
     ]),
@@ -89,8 +88,8 @@ function panels(shown: Shown, axes: Axes): Html {
       Plot.line(waiting, { stroke: colour }),
     ]),
     panel(`${latency}${axes.latency.type === "log" ? " (log scale)" : ""}`, axes.latency, () => [
-      Plot.line(middles(latencyP50), { stroke: QUIET }),
-      Plot.line(middles(latencyP99), { stroke: colour, strokeWidth: 2 }),
+      Plot.line(bridged(latencyP50, step, axes.window), { stroke: QUIET }),
+      Plot.line(bridged(latencyP99, step, axes.window), { stroke: colour, strokeWidth: 2 }),
     ]),
     faults.length > 0 && caption(`Faults: ${faults.slice(0, FAULTS_LISTED).map(describeFault).join("; ")}${more}.`),
   );

@@ -2,7 +2,7 @@ import * as Plot from "@observablehq/plot";
 import * as hdr from "hdr-histogram-js";
 import type { Result, VariantResult } from "../../../result/schema.ts";
 import { badInput } from "../../../support/errors.ts";
-import { isLowerBound, lowerBoundNote } from "../../content/variants.ts";
+import { isLowerBound, isRepeated, lowerBoundNote } from "../../content/variants.ts";
 import { counted } from "../../content/words.ts";
 import { chart } from "../charts/chart.ts";
 import { fitting, largest, linear, timeTick } from "../charts/scales.ts";
@@ -105,7 +105,9 @@ export function percentiles(result: Result): Section | null {
       caption(
         "How long a message took, from when it was due to be sent until its work was done. Lower is better.",
         "Half took longer than p50, and one in a hundred longer than p99; the dot is the slowest.",
-        "All rounds are pooled here, so the tail can differ from the table's mean of rounds.",
+        isRepeated(result) && "All rounds are pooled here, so the tail can differ from the table's mean of rounds.",
+        result.variants.some(({ summary }) => summary.lost?.value || summary.undrained?.value) &&
+          "A message that was never completed has no latency, so losing slow messages can make a variant look faster.",
         y.type === "log" && "Both axes are logarithmic.",
         lowerBoundNote(result.variants),
         omissionNote(result),

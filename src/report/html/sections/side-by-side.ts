@@ -23,6 +23,8 @@ import { sweep } from "./sweep.ts";
 const CHARTS = 6;
 /** With more variants, the charts would only repeat the table at length. */
 const FEW_VARIANTS = 12;
+/** Up to this many variants, a wide page has room for each row of the table on one line. */
+const ROOMY = 2;
 
 /** What the claims are about, then the chief measures of speed and safety. */
 function chartedMetrics(result: Result): MetricName[] {
@@ -53,13 +55,14 @@ function spreads(result: Result, metric: MetricName): Html {
 
 /** The table of variants, with their colours and each metric's meaning. */
 function explained(result: Result, metrics: MetricName[]): Html {
-  const { head, rows } = variantTable(result, metrics);
-  if (head[0] !== "") return table({ head, rows });
+  const { head, rows, byVariant } = variantTable(result, metrics);
+  if (!byVariant) return table({ head, rows });
   const colours = coloursOf(result);
   const meaning = (text: string): string | undefined => METRICS[text as MetricName]?.meaning;
   const annotated = rows.map(([name, ...cells]) => [{ ...name, note: meaning(name.text) }, ...cells]);
   const heads = ["", ...head.slice(1).map((name, position) => keyed(colours[position], name))];
-  return table({ head, rows: [...differingSettings(result.variants), ...annotated] }, heads);
+  const all = table({ head, rows: [...differingSettings(result.variants), ...annotated] }, heads);
+  return el(colours.length <= ROOMY ? "div.figures.roomy" : "div.figures", all);
 }
 
 function everyRound({ variants }: Result, metrics: MetricName[]): Table {
@@ -97,9 +100,7 @@ export function sideBySide(result: Result): Section | null {
       ],
       explained(result, shownMetrics(result)),
       caption(
-        repeated
-          ? "Small figures are the 95% interval, or a count's least and most. Counts are means per round."
-          : ONE_ROUND,
+        repeated ? "Means per round. In grey: the 95% interval, or a count's least and most." : ONE_ROUND,
         lowerBoundNote(variants),
       ),
       repeated && folded("Every round", table(everyRound(result, shownMetrics(result)))),

@@ -1,0 +1,70 @@
+import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import process from "node:process";
+import { type Browser, chromium } from "playwright-core";
+import { capacityResult, gatedResult, hostileResult, sweepResult } from "../../../tests/support/report-samples.ts";
+import { resultOf } from "../../../tests/support/results.ts";
+import { comparisonPage, indexPage, resultPage } from "./pages.ts";
+
+const executablePath = ["chromium", "chromium-browser", "google-chrome"].map((name) => Bun.which(name)).find(Boolean);
+if (!executablePath && !process.env.CI) console.warn("SKIPPED: the reports' browser test needs chromium on PATH.");
+
+const nothingCompleted = { lost: 400, throughput: 0, makespan: null, "latency.p50": null, "latency.p99": null };
+const PAGES: [string, number, () => string][] = [
+  ["a sweep with faults", 25, () => resultPage(sweepResult(4, 3, 2))],
+  ["a capacity search", 10, () => resultPage(capacityResult())],
+  ["a run that lost everything", 5, () => resultPage(resultOf({ pattern: "rpc" }, { default: [nothingCompleted] }))],
+  ["hostile text", 15, () => resultPage(hostileResult())],
+  ["a comparison", 4, () => comparisonPage(gatedResult().comparison!)],
+  ["the index", 0, () => indexPage([{ link: "a/report.html", result: hostileResult() }])],
+];
+
+/** Runs in the page. */
+function inspect() {
+  const visible = [...document.querySelectorAll("svg")].filter((svg) => svg.getBoundingClientRect().height > 0);
+  const labels = visible.flatMap((svg) => [...svg.querySelectorAll("text")]);
+  const size = (label) => parseFloat(getComputedStyle(label).fontSize) * label.getScreenCTM().a;
+  return {
+    charts: visible.length,
+    boxesWithoutOneChart: [...document.querySelectorAll(".chart")]
+      .filter((box) => visible.filter((svg) => box.contains(svg)).length !== 1).length,
+    tinyLabels: labels.filter((label) => size(label) < 10).map((label) => label.textContent),
+    sidewaysScroll: document.documentElement.scrollWidth - document.documentElement.clientWidth,
+    injected: document.querySelectorAll("script, img, body style").length,
+    background: getComputedStyle(document.body).backgroundColor,
+  };
+}
+
+describe.skipIf(!executablePath && !process.env.CI)("in a browser", () => {
+  let browser: Browser;
+  beforeAll(async () => {
+    browser = await chromium.launch({ executablePath: executablePath!, args: ["--disable-gpu", "--disable-quic"] });
+  }, 60_000);
+  afterAll(() => browser.close(), 60_000);
+
+  test.each(PAGES)("%s renders on a desk, a phone and paper, with no error or request", async (_, charts, draw) => {
+    const page = await browser.newPage({ offline: true });
+    const trouble: string[] = [];
+    page.on("console", (message) => trouble.push(message.text()));
+    page.on("pageerror", (error) => trouble.push(error.message));
+    page.on("request", (request) => trouble.push(request.url()));
+    const html = draw();
+    expect(html).not.toMatch(/NaN|undefined|Infinity|\[object/);
+    await page.setContent(html);
+    for (
+      const [width, media, colorScheme, white] of [
+        [1200, "screen", "light", true],
+        [380, "screen", "dark", false],
+        [690, "print", "dark", true],
+      ] as const
+    ) {
+      await page.setViewportSize({ width, height: 800 });
+      await page.emulateMedia({ media, colorScheme });
+      const seen = await page.evaluate(inspect);
+      expect(seen).toMatchObject({ boxesWithoutOneChart: 0, tinyLabels: [], sidewaysScroll: 0, injected: 0 });
+      expect(seen.charts).toBeGreaterThanOrEqual(charts);
+      expect(seen.background === "rgb(255, 255, 255)").toBe(white);
+    }
+    expect(trouble).toEqual([]);
+    await page.close();
+  }, 60_000);
+});

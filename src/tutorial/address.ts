@@ -13,6 +13,6 @@ export async function tutorialAddress(): Promise<Address> {
   throw badInput(
     "No broker is running for the tutorial",
     "Start one in another shell with `harrier broker` (in a checkout, `deno task harrier broker`). Or run " +
-      "`docker compose up -d` in the checkout and set HARRIER_URL=amqp://guest:guest@127.0.0.1:5672.",
+      "`docker compose up -d` in the checkout and set HARRIER_URL=amqp://localhost.",
   );
 }

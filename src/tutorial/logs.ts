@@ -6,7 +6,7 @@ import { PATTERNS } from "../patterns/patterns.ts";
 import { badInput, broken, messageOf } from "../support/errors.ts";
 import { declareExchange, temporaryQueue } from "./declare.ts";
 import { oneLine, say, WAITING } from "./say.ts";
-import { answered, perform, serve } from "./session.ts";
+import { answered, type Program } from "./session.ts";
 
 const EXCHANGES = { "pub-sub": "logs", "routing": "direct_logs", "topics": "topic_logs" } as const;
 const MAX_KEY_BYTES = 255;
@@ -15,20 +15,20 @@ const MAX_KEY_BYTES = 255;
 export type LogPattern = keyof typeof EXCHANGES;
 
 /** Publishes one message to the pattern's exchange. A fanout takes the empty key. */
-export function emitLog(pattern: LogPattern, key: string, text: string): Promise<void> {
+export function emitLog(pattern: LogPattern, key: string, text: string): Program {
   checkKey(key);
-  return perform(async (session) => {
+  return async (session) => {
     await declareExchange(session, EXCHANGES[pattern], PATTERNS[pattern].exchange!);
     await session.send(EXCHANGES[pattern], key, text);
     say(pattern === "pub-sub" ? `[x] Sent: ${text}` : `[x] Sent '${key}': ${text}`);
-  });
+  };
 }
 
 /** Binds a temporary queue with each key, prints what arrives and appends it to a log file. */
-export function receiveLogs(pattern: LogPattern, bindings: string[]): Promise<void> {
+export function receiveLogs(pattern: LogPattern, bindings: string[]): Program {
   bindings.forEach(checkKey);
   const exchange = EXCHANGES[pattern];
-  return serve(async (session) => {
+  return async (session) => {
     await declareExchange(session, exchange, PATTERNS[pattern].exchange!);
     const queue = await temporaryQueue(session);
     for (const binding of bindings) await answered(session.channel.bindQueue(queue, exchange, binding));
@@ -39,7 +39,7 @@ export function receiveLogs(pattern: LogPattern, bindings: string[]): Promise<vo
       append(`${new Date().toISOString()} ${oneLine(entry)}\n`);
       say(`[x] Received ${entry}`);
     });
-  });
+  };
 }
 
 function checkKey(key: string): void {

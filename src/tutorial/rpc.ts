@@ -4,7 +4,7 @@ import { within } from "../support/deadline.ts";
 import { badInput, broken } from "../support/errors.ts";
 import { declareQueue, type QueueChoice, temporaryQueue } from "./declare.ts";
 import { oneLine, say } from "./say.ts";
-import { answered, perform, serve } from "./session.ts";
+import { answered, type Program } from "./session.ts";
 
 const QUEUE = "rpc_queue";
 /** The recursion takes seconds here, and 1.6 times as long for each step beyond. */
@@ -17,8 +17,8 @@ function readN(text: string): number | null {
 }
 
 /** Answers each request with its Fibonacci number, or with a line that starts with `error:`. */
-export function serveFib(choice: QueueChoice): Promise<void> {
-  return serve(async (session) => {
+export function serveFib(choice: QueueChoice): Program {
+  return async (session) => {
     await declareQueue(session, QUEUE, false, choice);
     await answered(session.channel.prefetch(1));
     say("[x] Awaiting RPC requests");
@@ -32,14 +32,14 @@ export function serveFib(choice: QueueChoice): Promise<void> {
       }
       session.channel.ack(request);
     });
-  });
+  };
 }
 
 /** Asks for one Fibonacci number and prints the answer. */
-export function requestFib(text: string, choice: QueueChoice): Promise<void> {
+export function requestFib(text: string, choice: QueueChoice): Program {
   const n = readN(text);
   if (n === null) throw badInput(`${RULE}, not "${oneLine(text)}"`);
-  return perform(async (session) => {
+  return async (session) => {
     await declareQueue(session, QUEUE, false, choice);
     const replyTo = await temporaryQueue(session);
     const correlationId = randomUUID();
@@ -54,5 +54,5 @@ export function requestFib(text: string, choice: QueueChoice): Promise<void> {
     const late = (): Error =>
       broken(`No answer came within ${REPLY_MS / 1000} s`, "Start a server in another shell: harrier tutorial server");
     say(`[.] Got ${await within(reply.promise, REPLY_MS, late, session.ended)}`);
-  });
+  };
 }

@@ -1,14 +1,15 @@
 import { Buffer } from "node:buffer";
-import process from "node:process";
 import type { ChannelModel, ConfirmChannel, ConsumeMessage, Options } from "amqplib";
 import { closeQuietly, connect } from "../amqp/connect.ts";
 import { alarmError, explain } from "../amqp/explain.ts";
 import { within } from "../support/deadline.ts";
-import { broken, EXIT, HarrierError } from "../support/errors.ts";
+import { broken } from "../support/errors.ts";
 import { tutorialAddress } from "./address.ts";
 
 const ANSWER_MS = 15_000;
-const SIGNALS = ["SIGINT", "SIGTERM"] as const;
+
+/** What a tutorial command does once it is connected. */
+export type Program = (session: Session) => Promise<void>;
 
 /** One tutorial program's connection. */
 export class Session {
@@ -43,16 +44,16 @@ export function answered<T>(request: Promise<T>): Promise<T> {
   return within(request, ANSWER_MS, () => broken("The broker stopped answering", "Check its log and its alarms."));
 }
 
-/** Runs a program that ends by itself, such as a producer. Ctrl-C interrupts it. */
-export async function perform(program: (session: Session) => Promise<void>): Promise<void> {
+/** Runs a program that ends by itself, such as a producer. */
+export async function perform(program: Program, interrupted: AbortSignal): Promise<void> {
+  const connection = await connect(await tutorialAddress(), "harrier tutorial");
   const end = new AbortController();
   const ended = new Promise<void>((resolve) => end.signal.addEventListener("abort", () => resolve()));
-  const connection = await connect(await tutorialAddress(), "harrier tutorial");
-  const interrupt = (): void => end.abort(new HarrierError("Interrupted", EXIT.interrupted));
+  interrupted.addEventListener("abort", () => end.abort(interrupted.reason));
   connection.on("close", (error) => end.abort(error));
   connection.on("blocked", (reason) => end.abort(alarmError(reason)));
-  for (const signal of SIGNALS) process.on(signal, interrupt);
   try {
+    interrupted.throwIfAborted();
     const channel = await answered(connection.createConfirmChannel());
     await Promise.race([program(new Session(connection, channel, end)), ended]);
     end.signal.throwIfAborted();
@@ -61,15 +62,14 @@ export async function perform(program: (session: Session) => Promise<void>): Pro
   } finally {
     end.abort();
     await closeQuietly(connection);
-    for (const signal of SIGNALS) process.off(signal, interrupt);
   }
 }
 
-/** Sets up a consumer and keeps it running. Ctrl-C is its proper end. */
-export async function serve(subscribe: (session: Session) => Promise<void>): Promise<void> {
+/** Runs a program that subscribes, and stays connected. Being interrupted is its proper end. */
+export async function serve(subscribe: Program, interrupted: AbortSignal): Promise<void> {
   try {
-    await perform((session) => subscribe(session).then(() => new Promise(() => {})));
+    await perform((session) => subscribe(session).then(() => new Promise(() => {})), interrupted);
   } catch (error) {
-    if (!(error instanceof HarrierError && error.exitCode === EXIT.interrupted)) throw error;
+    if (!interrupted.aborted) throw error;
   }
 }

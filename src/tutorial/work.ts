@@ -1,22 +1,22 @@
 import { pause } from "../support/deadline.ts";
 import { declareQueue, type QueueChoice } from "./declare.ts";
 import { say, WAITING } from "./say.ts";
-import { answered, perform, serve } from "./session.ts";
+import { answered, type Program } from "./session.ts";
 
 const QUEUE = "task_queue";
 
 /** Sends one persistent task. */
-export function sendTask(text: string, choice: QueueChoice): Promise<void> {
-  return perform(async (session) => {
+export function sendTask(text: string, choice: QueueChoice): Program {
+  return async (session) => {
     await declareQueue(session, QUEUE, true, choice);
     await session.send("", QUEUE, text, { persistent: true });
     say(`[x] Sent: ${text}`);
-  });
+  };
 }
 
 /** Takes one task at a time, works a second for each of its dots, and only then acknowledges it. */
-export function workOnTasks(choice: QueueChoice): Promise<void> {
-  return serve(async (session) => {
+export function workOnTasks(choice: QueueChoice): Program {
+  return async (session) => {
     await declareQueue(session, QUEUE, true, choice);
     await answered(session.channel.prefetch(1));
     say(WAITING);
@@ -27,5 +27,5 @@ export function workOnTasks(choice: QueueChoice): Promise<void> {
       say("[x] Done");
       session.channel.ack(message);
     });
-  });
+  };
 }

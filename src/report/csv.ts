@@ -16,7 +16,7 @@ export function roundsCsv({ name, variants }: Result): string {
     variant.rounds.map(({ order, startedAt, metrics, conditions }, position) => [
       ...[name, variant.name, ...paths.map((path) => variant.varied[path] ?? "")].map(text),
       position + 1,
-      order + 1,
+      order,
       startedAt,
       ...METRIC_NAMES.map((metric) => metrics[metric]),
       conditions.rushed,

@@ -46,8 +46,11 @@ function delivered({ settings: { consumers, pattern }, topology: { queues, fanOu
   const work = consumers.work.some((time) => time > 0) && !consumers.command
     ? `, working ${consumers.work.map(formatTime).join(", ")}${consumers.work.length > 1 ? " in turn" : " a message"}`
     : "";
+  const late = consumers.start === "after-faults" ? ", starting after the last fault" : "";
   const counts = fanOut === 1 ? "" : " Throughput counts deliveries, over all queues.";
-  return `${formatNumber(fanOut)} ${fanOut === 1 ? "delivery" : "deliveries"} a message, to ${where}${work}.${counts}`;
+  return `${formatNumber(fanOut)} ${
+    fanOut === 1 ? "delivery" : "deliveries"
+  } a message, to ${where}${work}${late}.${counts}`;
 }
 
 function planned({ action, target, index, at, downtime, every }: Fault): string {

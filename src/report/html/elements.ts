@@ -19,9 +19,14 @@ export function caption(...sentences: (string | false | undefined)[]): Html {
   return el("p.quiet", sentences.filter(Boolean).join(" "));
 }
 
+/** Lets a name such as `consumers.prefetch=100` wrap between its parts. */
+function breakable(name: string): Html {
+  return name.split(/(?<=[a-z][.=])/).map((part, position) => [position > 0 && el("wbr"), part]);
+}
+
 /** A name after a mark in its colour. */
 export function keyed(colour: string, text: string, shape: "box" | "line" | "dashes" = "box"): Html {
-  return el("span.keyed", h("i", { class: shape, style: { color: colour } }), text);
+  return el("span.keyed", h("i", { class: shape, style: { color: colour } }), breakable(text));
 }
 
 export function legend(...keys: Html[]): Html {

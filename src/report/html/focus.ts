@@ -45,10 +45,9 @@ function pick(rounds: Round[]): Pick<Shown, "round" | "which"> {
   const round = uneven
     ? rounds.filter((round) => missing(round) === worst)[0]
     : rounds.toSorted((a, b) => tail(a) - tail(b))[Math.floor(rounds.length / 2)];
-  const why = uneven ? "with the most missing" : "the median by p99 latency";
-  const which = rounds.length === 1
-    ? "its only round"
-    : `round ${rounds.indexOf(round) + 1} of ${rounds.length}, ${why}`;
+  const typical = rounds.length === 2 ? ", the slower by p99 latency" : ", the median by p99 latency";
+  const why = uneven ? ", with the most missing" : tail(round) > 0 ? typical : "";
+  const which = rounds.length === 1 ? "its only round" : `round ${rounds.indexOf(round) + 1} of ${rounds.length}${why}`;
   return { round, which };
 }
 

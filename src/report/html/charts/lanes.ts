@@ -8,7 +8,7 @@ import { type Html, keyed } from "../elements.ts";
 import type { Shown } from "../focus.ts";
 import { chart, figure, INK, QUIET, within } from "./chart.ts";
 import { faultMarks } from "./faults.ts";
-import { elapsed } from "./scales.ts";
+import { elapsed, largest } from "./scales.ts";
 import { averaged, longestPause, staircase } from "./steps.ts";
 
 /** With more consumers than this, lanes are thin and only some are numbered. */
@@ -34,7 +34,8 @@ export function lanes({ variant, round, colour, which }: Shown, end: number, win
   const trimmed = (time: number): number => time > last && time < last + Math.max(step, window) ? last : time;
   const faultsOf = (lane: number): FaultRecord[] =>
     faults.filter(({ target, index }) => target === "broker" || (target === "consumer" && index === lane));
-  const pauses = rows.filter(({ index }) => labelled && faultsOf(index).length === 0)
+  // Very light work rounds to a share of 0, and a consumer that is down is not idle.
+  const pauses = rows.filter(({ index, share }) => labelled && largest(share) >= 0.5 && faultsOf(index).length === 0)
     .map((row) => ({ ...longestPause(row.share, step, last), y: (row.top + row.bottom) / 2 }));
   const outline = rows.flatMap((row) =>
     staircase(averaged(row.share, step, window))

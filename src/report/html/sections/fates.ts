@@ -22,6 +22,8 @@ const FATES: { metric: MetricName; colour: string; always?: true; gloss?: string
 /** One loss in a million must still be seen. */
 const THINNEST = 0.005;
 const SAMPLES_OPEN = 5;
+/** Up to this many variants, each bar takes the width of the page. */
+const FULL_WIDTH = 8;
 
 const mean = ({ summary }: VariantResult, metric: MetricName): number => summary[metric]?.value ?? 0;
 
@@ -95,7 +97,7 @@ export function fates(result: Result): Section | null {
           gloss
         ),
       ),
-      variants.map(strip),
+      el(variants.length > FULL_WIDTH ? "div.grid" : "div", variants.map(strip)),
       el("div.grid.halves", shown.map(byQueue), shown.map(lostSamples)),
     ],
   };

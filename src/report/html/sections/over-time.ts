@@ -12,6 +12,10 @@ import { lastMoment, omissionNote, type Shown, shownRounds } from "../focus.ts";
 import type { Section } from "../frame.ts";
 
 const FAULTS_LISTED = 6;
+const COMPLETIONS_A_STRETCH = 20;
+const FEWEST_STRETCHES = 25;
+/** A line through this few points could be missed, so they get dots. */
+const SPARSE = 10;
 
 /** What every variant's charts share, so that they can be compared by eye. */
 interface Axes {
@@ -34,9 +38,10 @@ function axesOf(shown: Shown[]): Axes {
   const timelines = shown.map(({ round }) => round.timeline);
   const end = lastMoment(shown);
   const step = largest(timelines.map((timeline) => timeline.step));
+  const active = timelines.flatMap(({ completed, step }) => completed.filter(Boolean).map((count) => count / step));
   // With only a few completions in each, stretches would show rounding and not the rate.
-  const stretches = Math.min(100, Math.max(25, largest(timelines.map(({ completed }) => sum(completed))) / 20));
-  const window = step * Math.max(1, Math.round(end / stretches / step));
+  const enough = active.length > 0 ? COMPLETIONS_A_STRETCH * active.length / sum(active) : 0;
+  const window = step * Math.max(1, Math.round(Math.min(enough, end / FEWEST_STRETCHES) / step));
   const peak = (series: "published" | "completed"): number =>
     largest(shown.flatMap((each) => rates(each, series, window).map(([, rate]) => rate)));
   const clipped = peak("completed") > 0 && peak("published") > 3 * peak("completed");
@@ -73,6 +78,7 @@ function panels(shown: Shown, axes: Axes): Html {
       ],
     }));
   const waiting = [[0, 0], ...backlog.map((count, position) => [(position + 1) * step, count])];
+  const tail = bridged(latencyP99, step, axes.window);
   const filled = { stroke: colour, fill: colour, fillOpacity: 0.15 };
   const more = faults.length > FAULTS_LISTED ? `; and ${faults.length - FAULTS_LISTED} more` : "";
   const latency = `Latency${isLowerBound([round], "latency.p99") ? ", at least" : ""}: p99, and p50 in grey`;
@@ -89,7 +95,8 @@ function panels(shown: Shown, axes: Axes): Html {
     ]),
     panel(`${latency}${axes.latency.type === "log" ? " (log scale)" : ""}`, axes.latency, () => [
       Plot.line(bridged(latencyP50, step, axes.window), { stroke: QUIET }),
-      Plot.line(bridged(latencyP99, step, axes.window), { stroke: colour, strokeWidth: 2 }),
+      Plot.line(tail, { stroke: colour, strokeWidth: 2 }),
+      Plot.dot(tail.length <= SPARSE ? tail : [], { fill: colour }),
     ]),
     faults.length > 0 && caption(`Faults: ${faults.slice(0, FAULTS_LISTED).map(describeFault).join("; ")}${more}.`),
   );
@@ -106,10 +113,12 @@ export function overTime(result: Result): Section | null {
     body: [
       caption(
         `Time runs from the first publish${shown.length > 1 ? ", and all variants share the same scales" : ""}.`,
-        `Rates are averaged over ${formatTime(axes.window)}${
+        `Rates are averaged over about ${formatTime(axes.window)}${
           axes.clipped ? "; a burst of publishing is cut off at the top" : ""
         }.`,
         shown.some(({ round }) => round.metrics.lost) && "Lost messages never leave the backlog.",
+        shown.some(({ variant }) => variant.settings.warmup > 0) &&
+          "The warm-up is drawn here, though the figures leave it out.",
         omissionNote(result),
       ),
       shown.some(({ round }) => round.faults.length > 0) && legend(faultKey()),

@@ -30,12 +30,11 @@ const ROOMY = 2;
 function chartedMetrics(result: Result): MetricName[] {
   const { variants } = result;
   const chief: MetricName[] = ["throughput", "latency.p99", "lost", "duplicated", "latency.p50", "cpuPerMessage"];
-  const wanted = [...new Set([...claimedMetrics(result), ...chief])]
+  return [...new Set([...claimedMetrics(result), ...chief])]
     .filter((metric) =>
       variants.some(({ summary }) => summary[metric] && (metric === "lost" || summary[metric].value > 0))
     )
     .slice(0, variants.length > FEW_VARIANTS ? CHARTS / 2 : CHARTS);
-  return ["measurement", "count"].flatMap((kind) => wanted.filter((metric) => METRICS[metric].kind === kind));
 }
 
 function spreads(result: Result, metric: MetricName): Html {
@@ -56,7 +55,10 @@ function spreads(result: Result, metric: MetricName): Html {
 /** The table of variants, with their colours and each metric's meaning. */
 function explained(result: Result, metrics: MetricName[]): Html {
   const { head, rows, byVariant } = variantTable(result, metrics);
-  if (!byVariant) return table({ head, rows });
+  if (!byVariant) {
+    const kinds = Map.groupBy(metrics, (metric) => METRICS[metric].kind);
+    return [...kinds.values()].map((some) => table(variantTable(result, some)));
+  }
   const colours = coloursOf(result);
   const meaning = (text: string): string | undefined => METRICS[text as MetricName]?.meaning;
   const annotated = rows.map(([name, ...cells]) => [{ ...name, note: meaning(name.text) }, ...cells]);

@@ -9,7 +9,7 @@ import { listed, nameOf, plural, span, whenFaults } from "./phrases.ts";
 import { summariseMetric, valuesOf } from "./summary.ts";
 import { type Answer, measured, type Question, ratios } from "./verdict.ts";
 
-/** What a variant did, with `N` for the count, and the total that the count is a part of. */
+/** What a variant did, with `N` for the count, and the metric that gives it scale: at `TOTAL`, or else after `N`. */
 const COUNTED: Partial<Record<MetricName, [phrase: string, outOf?: MetricName]>> = {
   published: ["published N"],
   confirmed: ["had confirms for N", "published"],
@@ -23,15 +23,16 @@ const COUNTED: Partial<Record<MetricName, [phrase: string, outOf?: MetricName]>>
   redelivered: ["redelivered N"],
   reordered: ["reordered N", "expected"],
   timedOut: ["timed out on N", "published"],
-  expected: ["had an expected delivery count of N"],
-  unexpected: ["had N unexpected among the deliveries of TOTAL", "published"],
-  corrupt: ["had N corrupt among the deliveries of TOTAL", "published"],
+  expected: ["was due N deliveries from TOTAL", "published"],
+  unexpected: ["had N unexpected deliveries from TOTAL", "published"],
+  corrupt: ["had N corrupt deliveries from TOTAL", "published"],
   dispatchSpread: ["had a gap of N between its busiest and its idlest consumer over TOTAL", "published"],
 };
 
 /** `400 messages`; under fan-out, what is expected is deliveries. */
 function total({ rounds, settings, topology }: VariantResult, metric: MetricName): string {
   const values = valuesOf(rounds, metric);
+  if (values.length === 0) return "an unknown number of messages";
   const count = Math.round(mean(values));
   const about = values.every((value) => value === count) ? "" : "about ";
   if (metric === "expected" && topology.queues.length > 1) {
@@ -41,8 +42,9 @@ function total({ rounds, settings, topology }: VariantResult, metric: MetricName
 }
 
 function counted(variant: VariantResult, metric: MetricName, detail: "with total" | "brief"): string {
-  const [phrase, outOf] = COUNTED[metric]!;
+  const [template, outOf] = COUNTED[metric]!;
   const count = span(valuesOf(variant.rounds, metric));
+  const phrase = count === "1" ? template.replace("deliveries", "delivery") : template;
   if (phrase.includes("TOTAL")) return phrase.replace("N", count).replace("TOTAL", total(variant, outOf!));
   return phrase.replace("N", outOf && detail === "with total" ? `${count} of ${total(variant, outOf)}` : count);
 }

@@ -1,4 +1,4 @@
-import { GROUPS } from "./keys.ts";
+import { GROUPS, KEYS } from "./keys.ts";
 import type { Report } from "./problems.ts";
 import { entriesOf, type Path, type Tree, without } from "./tree.ts";
 
@@ -54,6 +54,9 @@ export function checkRivals(level: Assignment[], report: Report): void {
 /** Lays one level of a scenario over the levels below it. */
 export function overlay(below: Tree, level: Assignment[], report: Report): Tree {
   const assignments = level.flatMap(flatten);
+  // Each key costs a copy, and a level with this many is no scenario.
+  const excess = assignments.splice(2 * KEYS.length);
+  if (excess.length > 0) report(excess[0].tree.origin, [], "far more keys than a scenario can have");
   checkRivals(assignments, report);
   return assignments.reduce((tree, assignment) => {
     const rival = rivalOf(assignment.path);

@@ -8,6 +8,8 @@ export const LIMITS = {
   /** The smallest body is a message's identity and nothing else. */
   size: { min: 16, max: 128 * MiB },
   variants: 64,
+  /** Varied paths. */
+  axes: 16,
   rounds: 100,
   seed: 2 ** 32 - 1,
   messages: 4e9,
@@ -36,6 +38,8 @@ export const LIMITS = {
   aliases: 1000,
   /** In one file, with its aliases written out. */
   values: 20_000,
+  /** Words, signs and runs of white space in one file. */
+  tokens: 150_000,
   /** In one folder. */
   files: 1000,
 } as const;

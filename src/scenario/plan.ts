@@ -34,6 +34,7 @@ function safeName(name: string): string {
 export function buildPlan(source: Source, overrides: Overrides): Plan {
   const problems = new Problems(source.label);
   const scenario = source.read(problems);
+  if (scenario.value === null) problems.stop(scenario.origin, 'is empty: a scenario needs at least "pattern: hello"');
   if (!(scenario.value instanceof Map)) {
     problems.stop(scenario.origin, `expected keys such as "pattern: hello", got ${quote(scenario.value)}`);
   }

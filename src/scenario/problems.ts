@@ -2,7 +2,8 @@ import { badInput } from "../support/errors.ts";
 import { printable, shorten } from "./quote.ts";
 import type { Origin, Path } from "./tree.ts";
 
-const MOST_SHOWN = 50;
+/** Checking ends once this many are known. */
+const MOST = 50;
 
 /** Where checks send what they find. */
 export type Report = (origin: Origin, path: Path, message: string) => void;
@@ -37,21 +38,21 @@ export class Problems {
   #note({ place, kind, line }: Origin, path: Path, message: string): Set<string> {
     const where = kind === "flag" ? [this.source, place] : [place];
     const text = [...where, shorten(path.join("."), 120), message].filter(Boolean).join(": ");
-    if (!this.#found.has(text)) this.#found.set(text, { line: line ?? 0, variants: new Set() });
+    if (!this.#found.has(text)) {
+      if (this.#found.size === MOST) throw badInput(`${this.#text()}\n${printable(this.source)}: and more problems`);
+      this.#found.set(text, { line: line ?? 0, variants: new Set() });
+    }
     return this.#found.get(text)!.variants;
   }
 
   #text(): string {
     const found = [...this.#found].sort(([, a], [, b]) => a.line - b.line);
-    const lines = found.slice(0, MOST_SHOWN).map(([text, { variants }]) => {
+    const lines = found.map(([text, { variants }]) => {
       const [first] = variants;
       if (first === undefined || variants.size === this.#variants.size) return printable(text);
       const others = variants.size > 1 ? ` and ${variants.size - 1} more` : "";
       return printable(`${text} (in variant "${shorten(first)}"${others})`);
     });
-    if (found.length > MOST_SHOWN) {
-      lines.push(`${printable(this.source)}: and ${found.length - MOST_SHOWN} more problems`);
-    }
     return lines.join("\n");
   }
 }

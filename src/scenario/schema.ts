@@ -10,6 +10,8 @@ const prose = field(text(LIMITS.textBytes));
 const routingKey = field(text(LIMITS.keyBytes, "may be empty"));
 const workers = field(number(1, LIMITS.workers));
 const brokerNumber = field(number(0, Number.MAX_SAFE_INTEGER)).optional();
+const brokerTime = field({ ...number(0, Number.MAX_SAFE_INTEGER), wanted: "a whole number of milliseconds" })
+  .optional();
 
 const queue = z.strictObject({
   type: z.enum(["classic", "quorum"]).prefault("classic").describe("The queue type."),
@@ -19,8 +21,8 @@ const queue = z.strictObject({
     "x-max-length": brokerNumber,
     "x-max-length-bytes": brokerNumber,
     "x-max-priority": brokerNumber,
-    "x-message-ttl": brokerNumber,
-    "x-expires": brokerNumber,
+    "x-message-ttl": brokerTime,
+    "x-expires": brokerTime,
     "x-single-active-consumer": flag.optional(),
   }).catchall(z.json()).prefault({}).describe("Passed to the declaration, in the broker's own units."),
 });
@@ -128,7 +130,7 @@ export const headSchema = z.strictObject({
   }).prefault({}).describe("The regression gate."),
 });
 
-const variant = settingsSchema.partial().meta({ id: "variant" });
+const variant = settingsSchema.partial();
 
 /** A whole file. Loading checks it part by part, since a variant is complete only once it is merged. */
 export const scenarioSchema = z.strictObject({

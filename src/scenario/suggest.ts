@@ -5,7 +5,7 @@ const bare = (word: string): string => word.slice(0, 300).toLowerCase().replace(
 /** The known word that `word` is most likely a slip for, if any is close. */
 export function nearest(word: string, known: readonly string[]): string | undefined {
   const typed = bare(word);
-  const allowed = typed.length <= 3 ? 1 : Math.max(2, typed.length / 4);
+  const allowed = typed.length <= 3 ? Math.min(1, typed.length - 1) : Math.max(2, typed.length / 4);
   const ranked = known.map((name) => ({ name, gap: distance(typed, bare(name)) })).sort((a, b) => a.gap - b.gap);
   return ranked.find(({ name, gap }) => gap <= allowed || (typed.length >= 3 && bare(name).startsWith(typed)))?.name;
 }

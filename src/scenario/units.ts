@@ -45,7 +45,7 @@ const tidy = (value: number): number => Number(value.toPrecision(14));
 export function parseNumber(text: string, wanted = "a number"): number {
   const [amount, unit] = split(text, wanted);
   if (unit === "") return amount;
-  const advice = /^[kmg]$/i.test(unit) ? "write it in full, as in 1_000_000" : `leave out ${quote(unit)}`;
+  const advice = /^[kmg]$/i.test(unit) ? "write it in full, as in 1_000_000" : "it takes no unit";
   throw badInput(`expected ${wanted}, got ${quote(text)}: ${advice}`);
 }
 

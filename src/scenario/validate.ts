@@ -50,15 +50,19 @@ export function validate<T>(
   root: Path = [],
 ): { data?: T; refused: Path[] } {
   const { data, error } = schema.safeParse(plain(tree));
-  const found = (error?.issues ?? []).flatMap((issue) => {
+  const refused: Path[] = [];
+  const refuse = (path: Path, message: string): void => {
+    report(originAt(tree, path), [...root, ...path], message);
+    refused.push(path);
+  };
+  for (const issue of error?.issues ?? []) {
     const path = issue.path.map(String);
     if (issue.code === "unrecognized_keys") {
-      return issue.keys.map((key) => ({ path: [...path, key], message: unknownKey([...root, ...path], key) }));
-    }
-    // One value given for a list is blamed as it was written, not as the list's first entry.
-    const single = typeof issue.path.at(-1) === "number" && !find(tree, path);
-    return [{ path: single ? path.slice(0, -1) : path, message: explain(issue, find(tree, path)) }];
-  });
-  for (const { path, message } of found) report(originAt(tree, path), [...root, ...path], message);
-  return { data, refused: found.map(({ path }) => path) };
+      for (const key of issue.keys) refuse([...path, key], unknownKey([...root, ...path], key));
+    } else if (typeof issue.path.at(-1) === "number" && !find(tree, path)) {
+      // One value given for a list is blamed as it was written, not as the list's first entry.
+      refuse(path.slice(0, -1), issue.message);
+    } else refuse(path, explain(issue, find(tree, path)));
+  }
+  return { data, refused };
 }

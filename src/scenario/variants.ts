@@ -55,8 +55,9 @@ function readSettings(tree: Tree, report: Report): Settings | undefined {
 
 /** Refuses a grid that is too large, before it is laid out, or that has a name twice. */
 export function checkGrid({ variants, axes }: Outline, grid: Grid, problems: Problems): void {
+  if (axes.length > LIMITS.axes) problems.stop(axes[LIMITS.axes].origin, `at most ${LIMITS.axes} paths can be varied`);
   if (grid.size > LIMITS.variants) {
-    const factors = grid.parts.map((parts) => parts.length).filter((count) => count > 1).slice(0, 12).join(" × ");
+    const factors = grid.parts.map((parts) => parts.length).filter((count) => count > 1).join(" × ");
     const { origin } = axes.at(-1) ?? variants[LIMITS.variants][1];
     problems.stop(origin, `a scenario has at most ${LIMITS.variants} variants, got ${factors}`);
   }

@@ -1,15 +1,9 @@
-import { isAlias, isMap, isScalar, isSeq, LineCounter, parseAllDocuments } from "yaml";
-import type { ParsedNode, Scalar, YAMLMap } from "yaml";
+import { isAlias, isMap, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from "yaml";
 import { LIMITS } from "./limits.ts";
+import { parseYaml } from "./parse-yaml.ts";
 import type { Problems } from "./problems.ts";
-import { quote, shorten } from "./quote.ts";
+import { quote } from "./quote.ts";
 import { entriesOf, type Origin, type Path, sizeGuard, type Tree } from "./tree.ts";
-
-const ADVICE: Record<string, string> = {
-  TAB_AS_INDENT: "a tab is used to indent: YAML allows only spaces",
-  BLOCK_AS_IMPLICIT_KEY: 'a map cannot start here: check the indentation, and put text that holds ": " in quotes',
-  RESOURCE_EXHAUSTION: `nested more than ${LIMITS.nesting} levels deep`,
-};
 
 /**
  * A scalar keeps its text wherever its value would print differently (`1.10`, `007`), so that the schema reads what
@@ -23,19 +17,7 @@ function scalarValue({ value, source }: Scalar.Parsed, path: Path): Tree["value"
 
 /** Reads one YAML document that stands at `root` in a scenario. `originOf` names a line of it. */
 export function yamlTree(text: string, root: Path, originOf: (line: number) => Origin, problems: Problems): Tree {
-  const lineCounter = new LineCounter();
-  const at = (offset: number): Origin => originOf(lineCounter.linePos(offset).line);
-  // The library's own search for repeated keys takes quadratic time.
-  const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, uniqueKeys: false });
-  // Errors after the first are mostly its echoes.
-  const [error] = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]);
-  if (error) {
-    const advice = /[[,]\s*#/.test(text) ? " (a # starts a comment unless it is in quotes)" : "";
-    problems.stop(at(error.pos[0]), ADVICE[error.code] ?? `not valid YAML: ${shorten(error.message, 200)}${advice}`);
-  }
-  const [document, second] = documents.filter(({ contents }) => contents && !(isScalar(contents) && !contents.source));
-  if (second) problems.stop(at(second.range[0]), "a second YAML document starts here: give each scenario its own file");
-
+  const { contents, at } = parseYaml(text, originOf, problems);
   const guard = sizeGuard(problems);
   const anchors = new Map<string, Tree>();
   let aliases = 0;
@@ -87,5 +69,5 @@ export function yamlTree(text: string, root: Path, originOf: (line: number) => O
     return tree;
   }
 
-  return build(document?.contents ?? null, document ? at(document.contents!.range[0]) : originOf(1), root);
+  return build(contents, at(contents?.range[0] ?? 0), root);
 }

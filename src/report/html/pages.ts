@@ -5,7 +5,7 @@ import { comparedRuns, gateFindings, rowFindings } from "../content/comparison.t
 import { claimFindings, overallTally, statusFindings, warningFindings } from "../content/findings.ts";
 import { counted } from "../content/words.ts";
 import { byline } from "../content/workload.ts";
-import { badge, el, findingList, link } from "./elements.ts";
+import { badge, el, findingList, folded, link } from "./elements.ts";
 import { frame, type Section } from "./frame.ts";
 import { answer } from "./sections/answer.ts";
 import { busyTime } from "./sections/busy.ts";
@@ -73,7 +73,9 @@ export function indexPage(runs: { link: string; result: Result }[]): string {
   const details = runs.map(({ link: href, result }) => [
     el("h3", link(href, result.title)),
     el("p.quiet", byline(result)),
-    findingList([...verdicts(result), ...warningFindings(result)]),
+    findingList(verdicts(result)),
+    result.warnings.length > 0 &&
+    folded(counted(result.warnings.length, "warning"), findingList(warningFindings(result))),
   ]);
   return frame({
     kind: "reports",

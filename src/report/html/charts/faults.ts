@@ -13,13 +13,16 @@ export function faultMarks(
 ): Plot.Markish {
   const x2 = (fault: FaultRecord): number => fault.recoveredAt ?? end;
   return [
-    Plot.rect(faults, { x1: "at", x2, fill: BAD, fillOpacity: 0.18, ariaLabel: describeFault, ...rows }),
-    Plot.ruleX(faults, { x: "at", stroke: BAD, ...rows }),
+    Plot.rect(faults, { x1: "at", x2, fill: BAD, opacity: 0.18, ariaLabel: describeFault, ...rows }),
+    Plot.ruleX(faults, { x: "at", stroke: BAD, strokeWidth: ({ target }) => target === "broker" ? 3 : 1, ...rows }),
   ];
 }
 
 export function faultKey(): Html {
-  return keyed("color-mix(in srgb, var(--bad) 40%, transparent)", "a fault, until its target worked again");
+  return keyed(
+    "color-mix(in srgb, var(--bad) 40%, transparent)",
+    "a fault, until its target worked again; a thick line is the broker's",
+  );
 }
 
 /** A fault as it really happened. */

@@ -40,7 +40,7 @@ export function spreadFigure(metric: MetricName, spreads: Spread[], title: strin
     height: rows.length * ROW + 22,
     margin: 0,
     marginLeft: 5,
-    marginRight: 20,
+    marginRight: 28,
     marginBottom: 22,
     x: {
       ...linear(most, metricTick(metric), METRICS[metric].kind === "count" ? Math.min(3, most || 1) : 3),

@@ -7,7 +7,7 @@ import { chart, figure, INK, QUIET, type Span } from "../charts/chart.ts";
 import { describeFault, faultKey, faultMarks } from "../charts/faults.ts";
 import { compact, elapsed, fitting, largest, linear, timeTick } from "../charts/scales.ts";
 import { averaged, bridged, staircase } from "../charts/steps.ts";
-import { caption, el, type Html, keyed, legend } from "../elements.ts";
+import { bullets, caption, el, folded, type Html, keyed, legend } from "../elements.ts";
 import { lastMoment, omissionNote, type Shown, shownRounds } from "../focus.ts";
 import type { Section } from "../frame.ts";
 
@@ -80,7 +80,7 @@ function panels(shown: Shown, axes: Axes): Html {
   const waiting = [[0, 0], ...backlog.map((count, position) => [(position + 1) * step, count])];
   const tail = bridged(latencyP99, step, axes.window);
   const filled = { stroke: colour, fill: colour, fillOpacity: 0.15 };
-  const more = faults.length > FAULTS_LISTED ? `; and ${faults.length - FAULTS_LISTED} more` : "";
+  const told = faults.map(describeFault);
   const latency = `Latency${isLowerBound([round], "latency.p99") ? ", at least" : ""}: p99, and p50 in grey`;
   return figure(
     keyed(colour, variant.name),
@@ -98,7 +98,7 @@ function panels(shown: Shown, axes: Axes): Html {
       Plot.line(tail, { stroke: colour, strokeWidth: 2 }),
       Plot.dot(tail.length <= SPARSE ? tail : [], { fill: colour }),
     ]),
-    faults.length > 0 && caption(`Faults: ${faults.slice(0, FAULTS_LISTED).map(describeFault).join("; ")}${more}.`),
+    told.length > FAULTS_LISTED ? folded(`${told.length} faults`, bullets(told)) : bullets(told),
   );
 }
 
@@ -119,6 +119,8 @@ export function overTime(result: Result): Section | null {
         shown.some(({ round }) => round.metrics.lost) && "Lost messages never leave the backlog.",
         shown.some(({ variant }) => variant.settings.warmup > 0) &&
           "The warm-up is drawn here, though the figures leave it out.",
+        shown.some(({ round }) => round.conditions.rushed > 0) &&
+          "A spike at the end is the backlog being drained without its work.",
         omissionNote(result),
       ),
       shown.some(({ round }) => round.faults.length > 0) && legend(faultKey()),

@@ -95,7 +95,7 @@ export function sideBySide(result: Result): Section | null {
       sweep(result),
       (repeated || variants.length > 1) && [
         caption(
-          repeated && "Each dot is one round, and the bar is their mean.",
+          repeated && "Each dot is one round, and the bar is their mean, geometric for a measurement.",
           repeated && "The whisker is a measurement's 95% interval, or a count's least and most.",
         ),
         el("div.grid", chartedMetrics(result).map((metric) => spreads(result, metric))),

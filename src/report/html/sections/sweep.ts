@@ -1,7 +1,7 @@
 import * as Plot from "@observablehq/plot";
 import { type MetricName, METRICS } from "../../../metrics/catalog.ts";
 import type { Result, VariantResult } from "../../../result/schema.ts";
-import { claimedMetrics, lowerBoundNote } from "../../content/variants.ts";
+import { claimedMetrics, isRepeated, lowerBoundNote } from "../../content/variants.ts";
 import { chart, figure, INK, within } from "../charts/chart.ts";
 import { fitting, metricTick } from "../charts/scales.ts";
 import { direction } from "../charts/spread.ts";
@@ -83,6 +83,7 @@ export function sweep(result: Result): Html {
   return [
     caption(
       `How the results change with ${found.path}. Its values are evenly spaced, not to scale.`,
+      isRepeated(result) && "Small dots are rounds, and upright lines are intervals.",
       lowerBoundNote(result.variants),
     ),
     found.curves.length > 1 && legend(found.curves.map(({ name, colour }) => keyed(colour, name, "line"))),

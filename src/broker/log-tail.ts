@@ -2,7 +2,23 @@ import { stripVTControlCharacters } from "node:util";
 
 const KEPT_CHARACTERS = 64 * 1024;
 const QUOTED_LINES = 12;
-const QUOTED_WIDTH = 240;
+const QUOTED_WIDTH = 500;
+
+/** RabbitMQ names the cause around "BOOT FAILED", and then buries it under stack traces and crash reports. */
+function bootFailure(lines: string[]): string[] | null {
+  if (!lines.some((line) => line.includes("BOOT FAILED"))) return null;
+  const rest = lines.slice(lines.findIndex((line) => /\[error\]|BOOT FAILED/.test(line)));
+  const headline = rest.findIndex((line) => line.includes("BOOT FAILED"));
+  const reports = rest.findIndex((line, index) => index > headline && /supervisor:|crasher:|, line \d+/.test(line));
+  return reports < 0 ? rest : rest.slice(0, reports);
+}
+
+/** Drops time stamps, repeats and crash reports, and puts an Erlang term that was spread over many lines on one. */
+function tidy(lines: string[]): string[] {
+  const text = lines.map((line) => line.replace(/^\d{4}-\S+ \S+ \[\w+\] <[\d.]+> ?/, "")).join("\n");
+  const joined = text.replace(/\n {3,}/g, " ").split("\n").map((line) => line.trim().slice(0, QUOTED_WIDTH));
+  return [...new Set(joined.filter((line) => /\w/.test(line) && !/^(supervisor|crasher):/.test(line)))];
+}
 
 /** The end of a program's output, in bounded memory. */
 export class LogTail {
@@ -12,17 +28,11 @@ export class LogTail {
     this.text = (this.text + chunk).slice(-KEPT_CHARACTERS);
   }
 
-  /**
-   * The lines that best explain a failure, indented, to follow a sentence; empty when there are none.
-   * RabbitMQ names the cause under "BOOT FAILED" and then buries it under crash reports.
-   */
+  /** The lines that best explain a failure, indented, to follow a sentence; empty when there are none. */
   quote(): string {
-    const lines = stripVTControlCharacters(this.text).split("\n")
-      .map((line) => line.replace(/^\d{4}-\S+ \S+ \[\w+\] <[\d.]+>/, "").trim().slice(0, QUOTED_WIDTH))
-      .filter((line) => /\w/.test(line));
-    const cause = lines.indexOf("BOOT FAILED");
-    const useful = cause < 0 ? lines.slice(-QUOTED_LINES) : lines.slice(cause, cause + QUOTED_LINES);
+    const lines = stripVTControlCharacters(this.text).replaceAll("\r", "").split("\n");
+    const useful = tidy(bootFailure(lines) ?? lines).slice(-QUOTED_LINES);
     if (useful.length === 0) return "";
-    return " It said:" + [...new Set(useful)].map((line) => `\n  ${line}`).join("");
+    return " It said:" + useful.map((line) => `\n  ${line}`).join("");
   }
 }

@@ -48,6 +48,7 @@ function appoint(): Guardian {
 /**
  * Has `thing` killed or removed when this process ends, however it ends. Returns the function that withdraws the
  * guard: call it as soon as the thing is gone, because the system reuses the ids of process groups.
+ * The guard holds from the end of this turn of the event loop, when Bun writes to pipes.
  */
 export function guard(thing: Guarded): () => void {
   if (guardian === null) {

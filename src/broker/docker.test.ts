@@ -1,0 +1,97 @@
+import { describe, expect, test } from "bun:test";
+import { spawnSync } from "node:child_process";
+import { fileURLToPath } from "node:url";
+import {
+  eventually,
+  expectFaultsToKeepData,
+  never,
+  startOwner,
+  withChannel,
+} from "../../tests/support/broker-checks.ts";
+import { dockerEnv, engine, image, inspect } from "../../tests/support/docker.ts";
+import { loopbackAddress } from "../amqp/address.ts";
+import { order } from "./container-life.ts";
+import { startInDocker } from "./docker.ts";
+import { uniqueName } from "./host.ts";
+import { freePorts } from "./ports.ts";
+import { runProgram } from "./program.ts";
+
+const SLOW = 300_000;
+
+async function containerAt(port) {
+  return (await inspect("/containers/json")).find(({ Ports }) => Ports.some((each) => each.PublicPort === port));
+}
+
+function publishedAddresses(container) {
+  return container.Ports.filter((port) => port.PublicPort).map((port) => port.IP);
+}
+
+async function isGone({ Id, Mounts }) {
+  expect(Mounts).not.toBeEmpty();
+  const paths = [`/containers/${Id}/json`, ...Mounts.map(({ Name }) => `/volumes/${Name}`)];
+  return (await Promise.all(paths.map(inspect))).every((found) => found === null);
+}
+
+describe.skipIf(engine === null)("Docker", () => {
+  test("gives a broker on loopback with the same faults, notices its death, and removes it", async () => {
+    const broker = await startInDocker(engine, image, () => {}, never);
+    const container = await containerAt(broker.address.port);
+    try {
+      expect(broker.info).toMatchObject({ kind: "docker", image, version: expect.stringMatching(/^\d+\.\d+/) });
+      expect(publishedAddresses(container)).toEqual(["127.0.0.1"]);
+      await expectFaultsToKeepData(broker);
+      await order(engine, container.Id, "kill");
+      await eventually(() => broker.control.crashed.aborted);
+      expect(broker.control.crashed.reason.message).toMatch(/SIGKILL[^]*It said/);
+    } finally {
+      await broker.close();
+    }
+    expect(await isGone(container)).toBe(true);
+  }, SLOW);
+
+  test("loses a frozen container and its volume when the owner is killed", async () => {
+    const owner = await startOwner(["broker", JSON.stringify({ image }), "frozen"], {
+      runtime: "deno",
+      env: dockerEnv,
+    });
+    const container = await containerAt(owner.address.port);
+    await owner.end("SIGKILL");
+    expect(container.State).toBe("paused");
+    await eventually(() => isGone(container));
+  }, SLOW);
+
+  test("explains an image that cannot be pulled", async () => {
+    const absent = `127.0.0.1:${await freePorts(1)}/rabbitmq:absent`;
+    await expect(startInDocker(engine, absent, () => {}, never)).rejects.toThrow(
+      `Cannot pull the Docker image ${absent}`,
+    );
+  }, SLOW);
+
+  test("Compose gives a healthy broker on loopback, with its management page", async () => {
+    const [amqp, management] = await freePorts(2);
+    const env = {
+      ...dockerEnv,
+      HARRIER_IMAGE: dockerEnv.HARRIER_TEST_IMAGE,
+      HARRIER_AMQP_PORT: `${amqp}`,
+      HARRIER_MANAGEMENT_PORT: `${management}`,
+      HARRIER_HEALTH_INTERVAL: "2s",
+    };
+    const command = spawnSync("docker", ["compose", "version"]).status === 0
+      ? ["docker", "compose"]
+      : ["docker-compose"];
+    const project = ["--project-name", uniqueName()];
+    const root = fileURLToPath(new URL("../..", import.meta.url));
+    const compose = (...args) => runProgram([...command, ...project, ...args], env, root, SLOW);
+    try {
+      await compose("up", "--detach");
+      await eventually(async () => (await containerAt(amqp)).Status.includes("(healthy)"));
+      expect(publishedAddresses(await containerAt(amqp))).toEqual(["127.0.0.1", "127.0.0.1"]);
+      await withChannel(loopbackAddress(amqp), (channel) => channel.assertQueue("transient", { durable: false }));
+      const headers = { authorization: `Basic ${btoa("guest:guest")}` };
+      const queues = await (await fetch(`http://127.0.0.1:${management}/api/queues`, { headers })).json();
+      expect(queues).toMatchObject([{ name: "transient", durable: false }]);
+    } finally {
+      await compose("down", "--volumes", "--timeout", "0");
+    }
+  }, SLOW);
+});

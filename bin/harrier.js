@@ -5,7 +5,7 @@ import process from "node:process";
 
 if (!process.versions.deno && !process.versions.bun) {
   console.error("Harrier runs on Deno or Bun, not on Node.js. Start it as a command: npx harrier");
-  process.exit(2);
+  process.exit(4);
 }
 const built = !process.versions.bun && import.meta.url.includes("/node_modules/");
 await import(new URL(built ? "../dist/main.js" : "../src/main.ts", import.meta.url).href);

@@ -39,7 +39,11 @@ function entryFor(runtime: Runtime): string {
   const beside = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
   // The build puts every module straight into dist/.
   if (!import.meta.url.endsWith(".ts")) return beside("main.js");
-  if (runtime === "bun" || !import.meta.url.includes("/node_modules/")) return beside("../main.ts");
+  const installed = import.meta.url.includes("/node_modules/");
+  if (!installed && !existsSync(beside("../../node_modules"))) {
+    throw badInput("Harrier's checkout has no node_modules", `Run deno install or bun install in ${beside("../..")}`);
+  }
+  if (runtime === "bun" || !installed) return beside("../main.ts");
   const built = beside("../../dist/main.js");
   if (existsSync(built)) return built;
   throw badInput(

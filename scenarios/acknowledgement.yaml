@@ -3,7 +3,7 @@
 title: Acknowledgement
 description: >-
   Two consumers share 400 tasks of 10 ms, and one is killed halfway. Under noAck everything that it had been sent dies
-  with it. With acknowledgements the broker still has the unfinished task, and delivers it again.
+  with it. With acknowledgements the broker still has the unfinished tasks, and delivers them again.
 pattern: work-queue
 messages: 400
 rounds: 3

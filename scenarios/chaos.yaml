@@ -7,7 +7,7 @@ description: >-
 pattern: work-queue
 duration: 20s
 queue: { durable: true }
-producers: { count: 2, rate: 1000, persistent: true, confirm: true, resend: true }
+producers: { count: 2, rate: 600, persistent: true, confirm: true, resend: true }
 consumers: { count: 3, work: 2ms, ack: true, prefetch: 20 }
 faults:
   - { action: kill, target: consumer, at: 1s, every: 1500ms, downtime: 300ms }

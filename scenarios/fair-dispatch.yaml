@@ -4,7 +4,8 @@ title: Fair dispatch
 description: >-
   Tasks of 40 ms and 2 ms alternate. With unlimited prefetch the broker deals them out in turn at once, so one consumer
   gets every heavy task while the other soon sits idle. With prefetch 1 each task waits in the queue for whichever
-  consumer is free, so both stay busy and the work ends in about half the time.
+  consumer is free, so both stay busy and the work ends in about half the time. The light tasks lose their head
+  start, so median latency rises while the tail halves.
 pattern: work-queue
 messages: 200
 consumers: { count: 2, work: [40ms, 2ms] }

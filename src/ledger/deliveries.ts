@@ -15,6 +15,8 @@ export interface QueueBook {
   done: Bitset[];
   held: Bitset[];
   redeliveries: Redeliveries;
+  /** Of its own consumers' faults, which the other queues' completions must not hide. */
+  outages: Outages;
 }
 
 export interface LifeTally {
@@ -29,6 +31,7 @@ export class Deliveries {
   readonly latency = new Durations();
   readonly deliveryLatency = new Durations();
   readonly redeliveryDelay = new Durations();
+  /** Of the faults that touch every queue. */
   readonly outages: Outages;
   redelivered = 0;
   reordered = 0;
@@ -55,10 +58,11 @@ export class Deliveries {
       done: sized(),
       held: books.map(() => new Bitset()),
       redeliveries: new Redeliveries(queue, history.faults),
+      outages: new Outages(history.faults.filter((fault) => fault.queue === queue)),
     }));
     this.#finishedAt = this.queues.map((queue) => queue.expected === 0 ? -Infinity : Infinity);
     this.#window = measuredWindow(history);
-    this.outages = new Outages(history.faults);
+    this.outages = new Outages(history.faults.filter((fault) => fault.queue === null));
   }
 
   /** Whether any message that the fault could touch was queued, in flight or still to come. */
@@ -122,6 +126,7 @@ export class Deliveries {
   #complete(position: number, { producer, sequence }: JournalReader, time: number): void {
     const queue = this.queues[position];
     this.outages.complete(time);
+    queue.outages.complete(time);
     const first = queue.done[producer].add(sequence);
     if (first) queue.completed++;
     if (queue.completed === queue.expected) this.#finishedAt[position] = time;

@@ -6,6 +6,9 @@ import type { Durations } from "./durations.ts";
 import { measuredWindow } from "./history.ts";
 import type { Losses } from "./losses.ts";
 
+/** Below this many milliseconds a message, work time is mostly the noise of measuring it. */
+const LEAST_WORK = 0.05;
+
 export function distributionsOf(deliveries: Deliveries): Record<Distribution, Durations> {
   const { latency, deliveryLatency, redeliveryDelay, publishes: { confirmLatency, sendLag } } = deliveries;
   return { latency, deliveryLatency, confirmLatency, sendLag, redeliveryDelay };
@@ -21,11 +24,19 @@ function byConsumer({ history, queues, byLife }: Deliveries, key: keyof LifeTall
   return totals;
 }
 
+function largest(values: (number | null)[]): number | null {
+  const known = values.filter((value) => value !== null);
+  return known.length > 0 ? Math.max(...known) : null;
+}
+
 function imbalance(deliveries: Deliveries): number | null {
-  const worked = byConsumer(deliveries, "workTime").filter((times) => sum(times) > 0);
-  return worked.length === 0
-    ? null
-    : Math.max(...worked.map((times) => Math.max(...times) * times.length / sum(times)));
+  return largest(
+    byConsumer(deliveries, "workTime").map((times, queue) =>
+      sum(times) > LEAST_WORK * deliveries.queues[queue].completed
+        ? Math.max(...times) * times.length / sum(times)
+        : null
+    ),
+  );
 }
 
 /** Events a second in the measured window, which ends with the duration or else at `last`. */
@@ -47,6 +58,7 @@ export function roundMetrics(deliveries: Deliveries, losses: Losses, cpuTime: nu
   );
   // At a set rate the last message has its interval too: ten messages at ten a second fill a second.
   const publishedUntil = publishes.lastAt + (setRate === "unlimited" ? 0 : 1000 / setRate);
+  const nobodyInWindow = settings.duration !== undefined && settings.consumers.start === "after-faults";
   return {
     published: publishes.total((published) => published),
     confirmed: confirm ? publishes.confirmed : null,
@@ -64,11 +76,14 @@ export function roundMetrics(deliveries: Deliveries, losses: Losses, cpuTime: nu
     corrupt: observed(deliveries.corrupt),
     timedOut: PATTERNS[settings.pattern].replies ? deliveries.late + sum(losses.lost) : null,
     dispatchSpread: Math.max(...byConsumer(deliveries, "finished").map((n) => Math.max(...n) - Math.min(...n))),
-    throughput: rate(deliveries, deliveries.measured, lastAt),
+    throughput: nobodyInWindow ? null : rate(deliveries, deliveries.measured, lastAt),
     publishRate: rate(deliveries, publishes.measured, publishedUntil),
     makespan: lastAt === null ? null : lastAt - publishes.firstAt,
     imbalance: imbalance(deliveries),
-    outage: deliveries.outages.longest(completed === expected),
+    outage: largest([
+      deliveries.outages.longest(completed === expected),
+      ...queues.map((queue) => queue.outages.longest(queue.completed === queue.expected)),
+    ]),
     cpuPerMessage: cpuTime === null || completed === 0 ? null : cpuTime * 1000 / completed,
     ...Object.fromEntries(percentiles),
   };

@@ -1,4 +1,4 @@
-import { dismissGuardian } from "./process/guardian.ts";
+import { dismissGuardian, isGuarding } from "./process/guardian.ts";
 import type { Runtime } from "./process/self.ts";
 import type { Result } from "./result/schema.ts";
 import { preflight } from "./runner/preflight.ts";
@@ -29,8 +29,6 @@ export interface RunOptions {
   signal?: AbortSignal;
 }
 
-let running = 0;
-
 /**
  * Runs one scenario, given as data, a built-in name or a file, and writes its reports. It prints nothing.
  * A claim that fails is a verdict in the result; bad input and a failed broker or harness throw a `HarrierError`.
@@ -43,12 +41,12 @@ export async function run(scenario: Scenario | string, options: RunOptions = {})
   preflight(plans[0], broker);
   const observer = { say() {}, progress() {}, finished() {} };
   const command = `harrier run result.json${url === undefined ? "" : ' --url "$HARRIER_URL"'}`;
-  running++;
   try {
     const { result, failure } = await runPlan(plans[0], { broker, out, command, signal, observer }, null);
     if (failure) throw failure;
     return result;
   } finally {
-    if (--running === 0) await dismissGuardian();
+    // Another run in this process may still need it.
+    if (!isGuarding()) await dismissGuardian();
   }
 }

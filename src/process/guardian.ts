@@ -63,6 +63,10 @@ export function guard(thing: Guarded): () => void {
   };
 }
 
+export function isGuarding(): boolean {
+  return guarded.size > 0;
+}
+
 /** Ends the guardian, which first disposes of all that is still guarded. A later `guard` starts a new one. */
 export async function dismissGuardian(): Promise<void> {
   if (guardian === null) return;

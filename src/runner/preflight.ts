@@ -1,5 +1,6 @@
 import { parseUrl } from "../amqp/url.ts";
 import type { BrokerChoice } from "../broker/broker.ts";
+import { checkChoice } from "../broker/open.ts";
 import { selfCommand } from "../process/self.ts";
 import type { Plan } from "../scenario/settings.ts";
 import { badInput } from "../support/errors.ts";
@@ -10,21 +11,14 @@ export function harmsBroker(plan: Plan): boolean {
 }
 
 /** Refuses, before any broker is started or touched, a plan that cannot run with this broker on this machine. */
-export function preflight(plan: Plan, { url, kind }: BrokerChoice): void {
+export function preflight(plan: Plan, choice: BrokerChoice): void {
   chosenReserve();
-  for (const { settings } of plan.variants) selfCommand([], settings.runtime);
-  const hasImage = plan.variants.some(({ settings }) => settings.broker.image !== undefined);
-  if (url === undefined) {
-    if (hasImage && kind === "local") throw badInput(`${plan.name} names an image, which needs --broker docker.`);
-    return;
+  for (const { settings } of plan.variants) {
+    selfCommand([], settings.runtime);
+    checkChoice({ ...choice, image: settings.broker.image });
   }
-  parseUrl(url);
-  if (hasImage || kind !== undefined) {
-    throw badInput(
-      "A broker of your own cannot be combined with --broker or an image, which start a private one.",
-      "Leave out one or the other. The URL may come from HARRIER_URL.",
-    );
-  }
+  if (choice.url === undefined) return;
+  parseUrl(choice.url);
   if (harmsBroker(plan)) {
     throw badInput(
       `${plan.name} has a fault on the broker, and Harrier never harms a broker that it did not start.`,

@@ -1,0 +1,18 @@
+import { expect, test } from "bun:test";
+import { resultOf, roundOf } from "../../tests/support/results.ts";
+import { stepFailure } from "./step.ts";
+
+const [variant] = resultOf({ duration: "2s", producers: { rate: 200 } }).variants;
+const failure = (sketch) => stepFailure(roundOf(sketch), variant, 100);
+
+test("a step passes only with no loss, no growing backlog and p99 within the bound", () => {
+  const { timeline } = roundOf();
+  const creeping = { ...timeline, latencyP50: timeline.latencyP50.map((_, step) => 10 + step) };
+  expect(failure({})).toBeNull();
+  expect(failure({ lost: 1 })).toContain("lost");
+  expect(failure({ "latency.p99": 101 })).toContain("p99");
+  expect(failure({ "latency.p99": null })).toContain("nothing was completed");
+  for (const sketch of [{ throughput: 150 }, { timeline: creeping }, { conditions: { unsent: 1 } }]) {
+    expect(failure(sketch)).toBe("the backlog grew");
+  }
+});

@@ -1,0 +1,33 @@
+import { expect, test } from "bun:test";
+import * as fc from "fast-check";
+import { Alarm } from "./alarm.ts";
+import { clockOffset } from "./clock.ts";
+
+const delay = fc.double({ min: 0.01, max: 5, noNaN: true });
+
+test("the offset is exact without a step of the wall clock, and within its stated error with one", () => {
+  const trips = fc.array(fc.tuple(delay, delay), { minLength: 1, maxLength: 8 });
+  fc.assert(
+    fc.property(fc.nat(1e6), trips, fc.constantFrom(0, -3_600_000, 0.2, 500), (truth, trips, step) => {
+      const exchanges = trips.map(([there, back], n) => (
+        { asked: n * 20, now: n * 20 + there - truth, answered: n * 20 + there + back, origin: 1000 + truth + step }
+      ));
+      const { offset, error } = clockOffset(exchanges, 1000);
+      expect(Math.abs(offset - truth)).toBeLessThanOrEqual(step === 0 ? 0 : error + 1e-6);
+      expect(error).toBeLessThanOrEqual(Math.min(...trips.map(([there, back]) => there + back)) + 1e-6);
+    }),
+    { seed: 1 },
+  );
+});
+
+test("an alarm never rings early, and a new time replaces the old", async () => {
+  const alarm = await Alarm.start(() => performance.now());
+  let replaced = 0;
+  for (const wait of [-1, 0, 0.05, 0.3, 1, 7]) {
+    alarm.set(performance.now() + (wait > 0.5 ? 0 : 60_000), () => replaced++);
+    const time = performance.now() + wait;
+    expect(await new Promise((rang) => alarm.set(time, () => rang(performance.now())))).toBeGreaterThanOrEqual(time);
+  }
+  await alarm.close();
+  expect(replaced).toBe(0);
+});

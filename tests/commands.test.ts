@@ -1,0 +1,123 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import process from "node:process";
+import { expect, test } from "bun:test";
+import { run } from "../src/mod.ts";
+import { selfCommand } from "../src/process/self.ts";
+import { freshFolder, harrier, ROOT, scenarioFile } from "./support/harrier.ts";
+import { sharedBroker } from "./support/shared-broker.ts";
+
+const shared = sharedBroker();
+const folderOf = ({ cwd }) => join(cwd, "results/scenario", readdirSync(join(cwd, "results/scenario"))[0]);
+
+test("with no scenario, run lists the built-ins", async () => {
+  const [listed, ran] = await Promise.all([harrier(["list"]), harrier(["run"], { runtime: "bun" })]);
+  expect(listed.stdout).toContain("fair-dispatch");
+  expect([ran.code, ran.stdout]).toEqual([0, listed.stdout]);
+});
+
+test("init writes a scenario that validates, and never overwrites", async () => {
+  const { cwd, code } = await harrier(["init", "mine"]);
+  expect([code, ...readdirSync(cwd).sort()]).toEqual([0, "harrier.schema.json", "mine.yaml"]);
+  expect((await harrier(["validate", "mine.yaml"], { cwd })).code).toBe(0);
+  expect((await harrier(["init", "mine"], { cwd })).code).toBe(2);
+});
+
+test("under deno task, a relative path starts where it was typed", () => {
+  const { INIT_CWD: _, ...env } = process.env;
+  const args = ["task", "harrier", "validate", "python.yaml"];
+  const task = spawnSync(selfCommand([], "deno")[0], args, { cwd: join(ROOT, "examples"), env, encoding: "utf8" });
+  expect([task.status, task.stdout]).toEqual([0, expect.stringContaining("python is valid")]);
+});
+
+test("bad input exits 2 before anything starts, with file, line and key and no stack", async () => {
+  const cwd = freshFolder();
+  writeFileSync(join(cwd, "typo.yaml"), "pattern: hello\nconsumers:\n  prefech: 1\n");
+  const refusal = async (...args) => {
+    const { code, stdout, stderr } = await harrier(args, { cwd });
+    expect([code, stdout]).toEqual([2, ""]);
+    expect(stderr).not.toMatch(/^\s+at |hunter2/m);
+    return stderr;
+  };
+  expect(await refusal("run", "hello", "typo.yaml")).toMatch(/typo\.yaml:3.*prefech.*prefetch/s);
+  expect(await refusal("run", "durability", "--url", shared.broker.url)).toContain("did not start");
+  expect(await refusal("run", "hello", "--rounds", "many")).toContain("whole number");
+  expect(await refusal("run", "hello", "--uri=amqp://me:hunter2@127.0.0.1")).toContain("unknown option");
+  expect(await refusal("capacity", "chaos", "--p99", "20ms")).toContain("faults");
+  expect(await refusal("capacity", "hello", "--p99", "20")).toContain("unit");
+  expect(readdirSync(cwd)).toEqual(["typo.yaml"]);
+});
+
+test("the gate passes a run against itself, catches a slowdown and a loss, and refuses another workload", async () => {
+  // The tolerance is wide and the slowdown wider, so that no verdict here depends on the machine's mood.
+  const scenario = {
+    pattern: "work-queue",
+    messages: 10,
+    consumers: { work: "30ms" },
+    gate: { metrics: ["makespan"] },
+  };
+  const summary = join(freshFolder(), "summary.md");
+  const gate = (...args) => ["--rounds", "3", "--tolerance", "200%", "--baseline", folderOf(baseline), ...args];
+  const baseline = await shared.run(scenario, ["--rounds", "3"]);
+
+  const same = await shared.run(scenario, gate(), { env: { GITHUB_STEP_SUMMARY: summary } });
+  expect([same.code, same.result.comparison.verdict]).toEqual([0, "passed"]);
+  expect(readFileSync(summary, "utf8")).toContain("makespan");
+  expect(existsSync(join(folderOf(same), "comparison.html"))).toBe(true);
+
+  const slow = await shared.run(scenario, ["--rounds", "3", "--set", "consumers.work=120ms"]);
+  const compare = (...args) => harrier(["compare", folderOf(baseline), join(folderOf(slow), "result.json"), ...args]);
+  expect(await compare()).toMatchObject({ code: 2, stderr: expect.stringContaining("consumers.work") });
+  expect(await compare("--allow-changes")).toMatchObject({ code: 1, stdout: expect.stringContaining("regressed") });
+
+  const lossy = ["--set", "queue.arguments.x-max-length=1", "--set", "consumers.prefetch=1", "--allow-changes"];
+  const { result } = await shared.run(scenario, gate(...lossy, "--rounds", "1"));
+  expect(result.comparison.rows.find(({ metric }) => metric === "lost").verdict).toBe("regressed");
+});
+
+test("report rebuilds every file from result.json, which also runs again", async () => {
+  const first = await shared.run({ pattern: "hello", messages: 30 }, ["--set", "size=1KiB"]);
+  const folder = folderOf(first);
+  const contents = () =>
+    readdirSync(folder, { recursive: true }).sort().filter((name) => name.includes("."))
+      .map((name) => [name, readFileSync(join(folder, name), "utf8")]);
+  const before = contents();
+  for (const [name] of before) if (name !== "result.json") rmSync(join(folder, name));
+  expect((await harrier(["report", folder])).code).toBe(0);
+  expect(contents()).toEqual(before);
+  expect(before.map(([name]) => name)).toEqual(expect.arrayContaining(["junit.xml", "report.html", "rounds.csv"]));
+
+  const again = await shared.run(join(folder, "result.json"));
+  expect([again.result.seed, again.result.variants[0].settings]).toEqual([
+    first.result.seed,
+    first.result.variants[0].settings,
+  ]);
+});
+
+test("the example result in the repository opens", async () => {
+  const { code, stdout } = await harrier(["report", join(ROOT, "results/example"), "--out", freshFolder()]);
+  expect([code, stdout]).toEqual([0, expect.stringContaining("prefetch-1")]);
+});
+
+test("capacity never claims more than the consumers can do", async () => {
+  const scenario = { pattern: "work-queue", duration: "1200ms", consumers: { count: 2, work: "20ms", prefetch: 1 } };
+  const args = ["capacity", scenarioFile(scenario), "--p99", "1s", "--url", shared.broker.url, "--json"];
+  const { code, stdout } = await harrier(args);
+  const { capacity } = JSON.parse(stdout);
+  expect(code).toBe(0);
+  expect(capacity.rate).toBeLessThanOrEqual(101);
+  expect(capacity.high).toBeGreaterThan(capacity.rate);
+  expect(capacity.steps.filter(({ rate }) => rate === capacity.rate).map(({ passed }) => passed)).toEqual([
+    true,
+    true,
+    true,
+  ]);
+}, 240_000);
+
+test("a user's own test can run a scenario", async () => {
+  const options = { url: shared.broker.url, out: freshFolder() };
+  const result = await run({ pattern: "hello", messages: 10 }, options);
+  expect(result.variants[0].summary.completed.value).toBe(10);
+  await expect(run({ pattern: "nope" }, options)).rejects.toMatchObject({ exitCode: 2 });
+});

@@ -1,0 +1,94 @@
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "bun:test";
+import { selfCommand } from "../src/process/self.ts";
+import { bench, harrier, processesOf, ROOT, scenarioFile } from "./support/harrier.ts";
+import { sharedBroker } from "./support/shared-broker.ts";
+
+const shared = sharedBroker();
+/** Debian's python3-pika belongs to the system's Python, which need not be first on the path. */
+const PYTHON = existsSync("/usr/bin/python3") ? "/usr/bin/python3" : "python3";
+const [DENO] = selfCommand([], "deno");
+const command = (...words) => ["--set", `consumers.command=${JSON.stringify(words)}`, "--set", "drain=2s"];
+
+const withPika = (body) => `
+import os, subprocess, sys, pika
+channel = pika.BlockingConnection(pika.URLParameters(os.environ["AMQP_URL"])).channel()
+def on_message(channel, method, properties, body):
+    ${body}
+    channel.basic_ack(method.delivery_tag)
+channel.basic_consume(os.environ["AMQP_QUEUE"], on_message)
+channel.start_consuming()`;
+
+function withProgram(source, more = {}) {
+  const scenario = { pattern: "hello", messages: 20, drain: "1s", ...more };
+  const file = scenarioFile({ ...scenario, consumers: { command: [PYTHON, "my worker.py"] } });
+  writeFileSync(join(dirname(file), "my worker.py"), source);
+  return file;
+}
+
+test.each([
+  ["python", [PYTHON, "worker.py"], [PYTHON, "acks_first.py"]],
+  ["typescript", [DENO, "run", "-A", "worker.ts"], [DENO, "run", "-A", "acks-first.ts"]],
+])("the correct %s example passes, and the one that acks first is caught", async (language, correct, faulty) => {
+  const file = join(ROOT, "examples", `${language}.yaml`);
+  const good = await shared.run(file, command(...correct));
+  expect(good.metrics).toMatchObject({
+    completed: 400,
+    lost: 0,
+    redelivered: null,
+    corrupt: null,
+    cpuPerMessage: null,
+  });
+  expect(good.metrics["deliveryLatency.p50"]).toBeNull();
+  expect(good.code).toBe(0);
+
+  const bad = await shared.run(file, command(...faulty));
+  expect(bad.metrics.lost).toBeGreaterThan(0);
+  expect(bad.code).toBe(1);
+});
+
+test("other output goes to a log, made-up identities are unexpected, and children die too", async () => {
+  const source = `import subprocess; subprocess.Popen(["sleep", "300"]); print("hello log"); print("done nonsense")` +
+    withPika(`print("done", properties.message_id)`);
+  const run = await shared.run(withProgram(source, { pattern: "pub-sub", subscriptions: { a: {}, b: {} } }));
+  expect(run.metrics).toMatchObject({ completed: 40, unexpected: 2 });
+  const [folder] = readdirSync(join(run.cwd, "results/scenario"));
+  const log = readFileSync(join(run.cwd, "results/scenario", folder, "logs/round-0/consumer-1.log"), "utf8");
+  expect(log).toBe("hello log\ndone nonsense\n");
+  expect(processesOf(run)).toEqual([]);
+});
+
+test("messages that a consumer never acknowledges or reports are undrained, not lost", async () => {
+  const source = withPika(`if method.delivery_tag > 15: return\n    print("done", properties.message_id)`);
+  const { code, metrics } = await shared.run(withProgram(source));
+  expect(metrics).toMatchObject({ completed: 15, lost: 0, undrained: 5 });
+  expect(code).toBe(3);
+});
+
+test("a consumer that exits when the broker dies is started again", async () => {
+  const faults = [{ action: "kill", target: "broker", at: "500ms" }];
+  const more = { messages: 200, producers: { rate: 200, resend: true }, faults };
+  const { metrics, round } = await bench(withProgram(withPika(`print("done", properties.message_id)`), more));
+  expect(metrics).toMatchObject({ completed: 200, lost: 0 });
+  expect(round.workers.filter(({ role }) => role === "consumer")).toHaveLength(2);
+});
+
+test("a consumer that cannot start, exits, never subscribes or never reports is named as such", async () => {
+  const failure = async (file, ...args) => {
+    const run = await harrier(["run", file, "--url", shared.broker.url, ...args]);
+    expect(run.code).toBe(4);
+    expect(processesOf(run)).toEqual([]);
+    return run.stderr;
+  };
+  const [missing, exits, asleep, mute] = await Promise.all([
+    failure(withProgram(""), ...command("no-such-program")),
+    failure(withProgram(`raise SystemExit("no settings")`)),
+    failure(withProgram("import time; time.sleep(300)")),
+    failure(withProgram(withPika(`print("finished")`))),
+  ]);
+  expect(missing).toContain("could not be started");
+  expect(exits).toMatch(/exited with code 1[^]*no settings/);
+  expect(asleep).toContain("had not subscribed");
+  expect(mute).toMatch(/never reported[^]*finished/);
+});

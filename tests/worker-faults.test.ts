@@ -1,0 +1,136 @@
+import { expect, test } from "bun:test";
+import { roundsOf, sharedBroker } from "./support/shared-broker.ts";
+
+const shared = sharedBroker();
+const NO_LOSS = [{ says: "Nothing is lost", metric: "lost", is: 0 }];
+/** At least two seconds of work, all of it published at once. */
+const BUSY = { pattern: "work-queue", messages: 100, rounds: 1, consumers: { work: "20ms", prefetch: 5 } };
+const hit = (action, target, more = {}) => ({ faults: [{ action, target, at: "500ms", ...more }] });
+
+test("the acknowledgement experiment holds, and fails with acknowledgements off", async () => {
+  const run = await shared.run("acknowledgement", ["--rounds", "1"]);
+  expect(run.code).toBe(0);
+  const { noAck, ack } = roundsOf(run);
+  expect(noAck.metrics.lost).toBeGreaterThan(0);
+  expect(ack.metrics).toMatchObject({ lost: 0, completed: 400 });
+  expect(ack.metrics["redeliveryDelay.max"]).toBeGreaterThan(0);
+  expect(ack.workers.filter(({ role }) => role === "consumer").map(({ life }) => life).sort()).toEqual([0, 0, 1]);
+  expect(ack.faults).toEqual([expect.objectContaining({ action: "kill", index: noAck.faults[0].index, struck: true })]);
+  expect(ack.faults[0].at).toBeGreaterThanOrEqual(1000);
+  expect(ack.faults[0].recoveredAt).toBeGreaterThanOrEqual(1200);
+
+  expect((await shared.run("acknowledgement", ["--rounds", "1", "--set", "consumers.ack=false"])).code).toBe(1);
+});
+
+test("the temporary-queue experiment holds, and fails with only temporary queues", async () => {
+  const short = ["--rounds", "1", "--set", "duration=1800ms"];
+  const run = await shared.run("temporary-queues", short);
+  expect(run.code).toBe(0);
+  expect(roundsOf(run).temporary.subscriptions.crashes.lost).toBeGreaterThan(0);
+  expect(roundsOf(run).temporary.subscriptions.steady.lost).toBe(0);
+  expect(roundsOf(run).named.metrics.outage).toBeGreaterThanOrEqual(500);
+  expect((await shared.run("temporary-queues", [...short, "--set", "queue.temporary=true"])).code).toBe(1);
+});
+
+test("round robin deals equal numbers, and prefetch 1 does not", async () => {
+  const run = await shared.run("round-robin", ["--rounds", "1", "--vary", "consumers.prefetch=unlimited,1"]);
+  const [unlimited, one] = run.result.variants.map(({ rounds }) => rounds[0].metrics);
+  expect(unlimited.dispatchSpread).toBe(0);
+  expect(unlimited.imbalance).toBeGreaterThan(one.imbalance);
+});
+
+test("an orderly stop and a freeze of a consumer lose and repeat nothing", async () => {
+  const run = await shared.run({
+    ...BUSY,
+    claims: NO_LOSS,
+    variants: {
+      stop: hit("stop", "consumer", { downtime: "300ms" }),
+      stopNoAck: { ...hit("stop", "consumer"), consumers: { ack: false } },
+      freeze: hit("freeze", "consumer", { downtime: "700ms" }),
+    },
+  });
+  expect(run.code).toBe(0);
+  const { stop, stopNoAck, freeze } = roundsOf(run);
+  for (const { metrics } of [stop, stopNoAck, freeze]) expect(metrics).toMatchObject({ completed: 100, duplicated: 0 });
+  expect(stop.metrics.outage).toBeGreaterThanOrEqual(300);
+  expect(freeze.metrics.outage).toBeGreaterThanOrEqual(650);
+  expect(freeze.workers).toHaveLength(2);
+});
+
+test("work that was done but not yet acknowledged is duplicated by a kill", async () => {
+  const consumers = { work: "20ms", prefetch: 100, ackEvery: 100 };
+  const { metrics, round } = await shared.run({ ...BUSY, consumers, ...hit("kill", "consumer", { at: "1s" }) });
+  expect(metrics.duplicated).toBe(round.workers.find(({ role }) => role === "consumer").completed);
+  expect(metrics).toMatchObject({ lost: 0, redelivered: 100 });
+});
+
+test("what a consumer that never returns leaves behind is undrained, not lost", async () => {
+  const forever = (action) => hit(action, "consumer", { downtime: "forever" });
+  const run = await shared.run({
+    ...BUSY,
+    claims: NO_LOSS,
+    variants: {
+      killed: forever("kill"),
+      frozen: forever("freeze"),
+      noAck: { ...forever("kill"), consumers: { ack: false } },
+    },
+  });
+  const { killed, frozen, noAck } = roundsOf(run);
+  for (const { metrics } of [killed, frozen]) {
+    expect(metrics).toMatchObject({ lost: 0, outage: null });
+    expect(metrics.undrained).toBeGreaterThan(0);
+  }
+  expect(noAck.metrics.undrained).toBe(0);
+  expect(run.result.claims.slice(0, 3).map(({ verdict }) => verdict)).toEqual([
+    "inconclusive",
+    "inconclusive",
+    "fails",
+  ]);
+  expect(run.warnings).toContain("undrained");
+});
+
+test("a fault that never fires, or hits nothing, proves nothing", async () => {
+  const run = await shared.run({
+    pattern: "hello",
+    messages: 10,
+    rounds: 1,
+    claims: NO_LOSS,
+    variants: {
+      never: hit("kill", "consumer", { at: "5m" }),
+      idle: {
+        faults: [
+          { action: "freeze", target: "producer", at: "published", downtime: "2s" },
+          { action: "kill", target: "consumer", at: "1500ms" },
+        ],
+      },
+    },
+  });
+  expect(roundsOf(run).never.faults).toEqual([]);
+  expect(roundsOf(run).idle.faults.at(-1)).toMatchObject({ action: "kill", struck: false });
+  expect(run.result.claims.slice(0, 2).map(({ verdict }) => verdict)).toEqual(["inconclusive", "inconclusive"]);
+  expect(run.warnings).toContain("fault-missed");
+  expect(run.code).toBe(3);
+});
+
+test.each(["hello", "rpc"])("%s producers that are killed again and again send every message", async (pattern) => {
+  const { code, metrics, round } = await shared.run({
+    pattern,
+    messages: 3000,
+    producers: { count: 2, rate: 1500, resend: true },
+    ...hit("kill", "producer", { at: "200ms", every: "300ms" }),
+    claims: NO_LOSS,
+  });
+  expect(metrics).toMatchObject({ published: 3000, completed: 3000, unexpected: 0 });
+  expect(round.workers.filter(({ role }) => role === "producer")).toHaveLength(2 + round.faults.length);
+  expect(code).toBe(0);
+});
+
+test("a stall shows in the latency of every message that was due in it, even at the end", async () => {
+  const scenario = { pattern: "hello", duration: "1500ms", producers: { rate: 1000 } };
+  const { metrics } = await shared.run({ ...scenario, ...hit("freeze", "producer", { downtime: "1500ms" }) });
+  expect(metrics.published).toBe(1500);
+  // Two thirds of the messages were due between 0.5 s and 1.5 s, and none of those left before 2 s.
+  expect(metrics["latency.p50"]).toBeGreaterThan(500);
+  expect(metrics["sendLag.p50"]).toBeGreaterThan(500);
+  expect(metrics["deliveryLatency.p50"]).toBeLessThan(metrics["latency.p50"]);
+});

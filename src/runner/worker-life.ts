@@ -3,14 +3,13 @@ import { redact } from "../amqp/url.ts";
 import { selfCommand } from "../process/self.ts";
 import { until, within } from "../support/deadline.ts";
 import { broken, type HarrierError } from "../support/errors.ts";
-import { clockOffset, type Exchange } from "../worker/clock.ts";
+import { CLOCK_EXCHANGES, clockOffset, type Exchange } from "../worker/clock.ts";
 import { blankStatus, type ClockReading, type Report, type Requests, type Role } from "../worker/protocol.ts";
 import { Child } from "./child.ts";
 import { type Assignment, type Life, nameOf } from "./life.ts";
 
 /** Generous, since hundreds of workers may be starting on a few cores. The watchdog has the tighter deadlines. */
 const START_MS = 120_000;
-const CLOCK_EXCHANGES = 16;
 const STDERR_KEPT = 2000;
 
 /** One of Harrier's own workers. The runner speaks with it only through lines of JSON on its standard streams. */

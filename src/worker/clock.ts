@@ -1,5 +1,8 @@
 import type { ClockReading } from "./protocol.ts";
 
+/** Enough for one of them to go through without delay, even on a busy machine. */
+export const CLOCK_EXCHANGES = 32;
+
 /** One question and its answer, with the asker's clock before and after. */
 export interface Exchange extends ClockReading {
   asked: number;

@@ -1,0 +1,36 @@
+// Benchmarks of Harrier itself. Prints Markdown tables, and exits 1 if a target is missed.
+import process from "node:process";
+import { dismissGuardian } from "../src/process/guardian.ts";
+import { accuracy } from "./accuracy.ts";
+import { capacity } from "./capacity.ts";
+import { faults } from "./faults.ts";
+import { gate, gateSaturated } from "./gate.ts";
+import { Rig } from "./rig.ts";
+import { scale } from "./scale.ts";
+import { shapes, speed } from "./speed.ts";
+
+const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
+  speed,
+  shapes,
+  scale,
+  accuracy,
+  capacity,
+  faults,
+  gate,
+  "gate-saturated": gateSaturated,
+};
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+if (!names.every((name) => Object.hasOwn(BENCHMARKS, name))) {
+  console.error(`The benchmarks are: ${Object.keys(BENCHMARKS).join(", ")}`);
+  process.exit(2);
+}
+
+const rig = new Rig();
+try {
+  for (const name of names) await BENCHMARKS[name](rig);
+} finally {
+  await rig.close();
+  await dismissGuardian();
+}
+process.exit(rig.missed > 0 ? 1 : 0);

@@ -1,0 +1,52 @@
+import { formatNumber } from "../src/metrics/format.ts";
+import { RUNTIMES } from "../src/process/self.ts";
+import { orderOf } from "../src/runner/order.ts";
+import { bareLoop, cClient, type Contender, harrier, perfTest, type Speed, type Workload } from "./contenders.ts";
+import { median, printTable, type Rig } from "./rig.ts";
+
+const ROUNDS = 4;
+
+/** Harrier against its baselines on one workload, interleaved. Ratios are medians of the rounds' own ratios. */
+async function race(rig: Rig, title: string, workload: Workload, least: number, mostCpu = Infinity): Promise<void> {
+  const others = mostCpu < Infinity ? { "C, librabbitmq": cClient(rig), "PerfTest": perfTest(rig) } : {};
+  const field = [
+    ...RUNTIMES.flatMap((
+      name,
+    ) => [[`Harrier, ${name}`, harrier(rig, name)], [`bare amqplib, ${name}`, bareLoop(rig, name)]]),
+    ...Object.entries(others).filter(([, contender]) => contender !== null),
+  ] as [string, Contender][];
+  const speeds = field.map((): Speed[] => []);
+  await field[1][1]({ ...workload, messages: workload.messages / 4 });
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const place of orderOf(field.length, round)) speeds[place].push(await field[place][1](workload));
+  }
+  printTable(title, [
+    ["Client", "Messages/s", "CPU, µs a message", "Throughput over bare", "CPU over bare", "Reconciling"],
+    ...field.map(([name], place) => {
+      const of = (key: keyof Speed): number => median(speeds[place].map((speed) => speed[key]!));
+      const figures = [name, formatNumber(Math.round(of("throughput"))), formatNumber(of("cpuPerMessage"))];
+      if (!name.startsWith("Harrier")) return figures;
+      const ratio = (key: keyof Speed, met: (ratio: number) => boolean): string => {
+        const ratios = speeds[place].map((speed, round) => speed[key]! / speeds[place + 1][round][key]!);
+        const [middle, low, high] = [median(ratios), Math.min(...ratios), Math.max(...ratios)].map((n) => n.toFixed(2));
+        return rig.judged(`${middle} (${low}–${high})`, met(median(ratios)));
+      };
+      return [
+        ...figures,
+        ratio("throughput", (ratio) => ratio >= least),
+        ratio("cpuPerMessage", (ratio) => ratio <= mostCpu),
+        rig.judged(`${(of("reconcileShare") * 100).toFixed(1)}%`, of("reconcileShare") < 0.1),
+      ];
+    }),
+  ]);
+}
+
+export function speed(rig: Rig): Promise<void> {
+  return race(rig, "600,000 messages of 100 B", { messages: 600_000, size: 100, pairs: 1 }, 1.05, 0.9);
+}
+
+export async function shapes(rig: Rig): Promise<void> {
+  await race(rig, "120,000 messages of 4 KiB", { messages: 120_000, size: 4096, pairs: 1 }, 1);
+  await race(rig, "1,200 messages of 1 MiB", { messages: 1200, size: 2 ** 20, pairs: 1 }, 1);
+  await race(rig, "200,000 messages, 4 producers and 4 consumers", { messages: 200_000, size: 100, pairs: 4 }, 1);
+}

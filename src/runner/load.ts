@@ -30,6 +30,7 @@ export class Load {
   readonly watchdog: Watchdog;
   readonly meter: LoadMeter;
   readonly #programs: Programs | null;
+  readonly #published = Promise.withResolvers<void>();
   #publishedAt: number | null = null;
 
   constructor(readonly spec: RoundSpec, readonly stage: Stage, readonly queues: Queues, readonly routes: Routes) {
@@ -54,7 +55,8 @@ export class Load {
     await crew.start();
     this.meter.run().catch(stage.fail);
     const faults = nemesis.run().catch(stage.fail);
-    await stage.waitWhile(() => !this.#notePublished());
+    // The runner shares the machine with what it measures, so it sleeps as much as it can.
+    while (!this.#notePublished()) await Promise.race([this.#published.promise, pause(PROGRESS_EVERY, stage.signal)]);
     if (this.spec.settings.consumers.start === "after-faults") {
       await faults;
       await crew.fill(crew.consumers);
@@ -83,6 +85,7 @@ export class Load {
     if (this.#publishedAt === null && this.crew.startAt < performance.now() && this.crew.published) {
       this.#publishedAt = performance.now();
       this.nemesis.published();
+      this.#published.resolve();
     }
     return this.#publishedAt !== null;
   }

@@ -8,7 +8,7 @@ import { Publisher } from "./publisher.ts";
 import { recover } from "./recovery.ts";
 
 /** One turn of the event loop publishes at most this much, so that confirms are read in between. */
-const BATCH_MESSAGES = 256;
+const BATCH_MESSAGES = 1024;
 const BATCH_BYTES = 256 * 1024;
 /** At high rates, waking for every message would cost more than sending it. In milliseconds. */
 const SHORTEST_SLEEP = 0.25;

@@ -12,6 +12,7 @@ import { explain } from "../src/amqp/explain.ts";
 import { parseUrl, secretUrl } from "../src/amqp/url.ts";
 import { RUNTIMES, selfCommand } from "../src/process/self.ts";
 import { freePorts } from "./support/broker.ts";
+import { PYTHON } from "./support/python.ts";
 import { HAS_IPV6, startStaging, VHOST } from "./support/staging.ts";
 
 const run = promisify(execFile);
@@ -90,7 +91,7 @@ describe.each(RUNTIMES)("connecting on %s", (runtime) => {
 test("pika reads the URL that a user's consumer gets", async () => {
   const url = secretUrl(parseUrl(`amqp://${s.login()}${s.plain}/${encodeURIComponent(VHOST)}?heartbeat=9`));
   const script = "import os, pika; print(pika.BlockingConnection(pika.URLParameters(os.environ['URL'])).is_open)";
-  expect((await run("/usr/bin/python3", ["-c", script], { env: { URL: url } })).stdout).toBe("True\n");
+  expect((await run(PYTHON, ["-c", script], { env: { URL: url } })).stdout).toBe("True\n");
 }, 30_000);
 
 test.each([

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, setDefaultTimeout, test } from "bun:test";
+import { afterAll, beforeAll, expect, setDefaultTimeout, test as always } from "bun:test";
 import { cpSync, existsSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
@@ -9,6 +9,10 @@ import { eventually, freshFolder, processesOf, ROOT, scenarioFile } from "./supp
 import { closeTerminals, succeed, type } from "./support/terminal.ts";
 
 setDefaultTimeout(300_000);
+
+const WITHOUT_NPM = !Bun.which("npm") && !process.env.CI;
+if (WITHOUT_NPM) console.warn("SKIPPING the tests of installing Harrier: they need npm.");
+const test = WITHOUT_NPM ? always.skip : always;
 
 const RUNTIME = { deno: findRuntime("deno"), bun: findRuntime("bun") };
 const BIN = "node_modules/.bin/harrier";
@@ -46,6 +50,7 @@ async function fairDispatch(harrier, env, ...flags) {
 }
 
 beforeAll(async () => {
+  if (WITHOUT_NPM) return;
   const files = await succeed(["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"], ROOT);
   for (const file of files.split("\0").filter((file) => file && existsSync(join(ROOT, file)))) {
     cpSync(join(ROOT, file), join(repository, file));

@@ -1,13 +1,12 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "bun:test";
 import { selfCommand } from "../src/process/self.ts";
 import { bench, harrier, processesOf, ROOT, scenarioFile } from "./support/harrier.ts";
+import { PYTHON } from "./support/python.ts";
 import { sharedBroker } from "./support/shared-broker.ts";
 
 const shared = sharedBroker();
-/** Debian's python3-pika belongs to the system's Python, which need not be first on the path. */
-const PYTHON = existsSync("/usr/bin/python3") ? "/usr/bin/python3" : "python3";
 const [DENO] = selfCommand([], "deno");
 const command = (...words) => ["--set", `consumers.command=${JSON.stringify(words)}`, "--set", "drain=2s"];
 

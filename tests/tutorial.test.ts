@@ -6,6 +6,7 @@ import { findRuntime } from "../src/process/find-runtime.ts";
 import { selfCommand } from "../src/process/self.ts";
 import { refusesTransientQueues } from "../src/tutorial/declare.ts";
 import { startBroker } from "./support/broker.ts";
+import { PYTHON } from "./support/python.ts";
 import { closeTerminals, succeed, type } from "./support/terminal.ts";
 
 setDefaultTimeout(120_000);
@@ -21,7 +22,7 @@ const finish = (command) => succeed(command, folder, { HARRIER_URL: broker.url }
 
 /** Python with a confirming pika channel as `c`. */
 const pika = (script) => [
-  "/usr/bin/python3",
+  PYTHON,
   "-uc",
   `import os, pika
 c = pika.BlockingConnection(pika.URLParameters(os.environ["HARRIER_URL"])).channel()

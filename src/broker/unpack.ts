@@ -6,43 +6,20 @@ import { parseEnv } from "node:util";
 import { guard } from "../process/guardian.ts";
 import { removeFolder } from "../process/remove.ts";
 import { broken, messageOf } from "../support/errors.ts";
+import { privateApt } from "./apt.ts";
 import { cacheFolder } from "./cache.ts";
 import { findProgram, type Installation, searchPath } from "./installed.ts";
-import { runProgram } from "./program.ts";
 
-const STEP_MS = 600_000;
 const ERLANG = "usr/lib/erlang";
 const LAUNCHER = "usr/lib/rabbitmq/bin/rabbitmq-server";
 
-/** Keeps apt away from the system's state, and from the hooks that would change it. */
-function aptSettings(folder: string): string {
-  return `Dir::State::Lists "${folder}/lists"; Dir::Cache "${folder}/cache"; Dir::Log "${folder}";
-Debug::NoLocking "true"; Acquire::Languages "none"; APT::Install-Recommends "false";
-#clear APT::Update::Pre-Invoke;
-#clear APT::Update::Post-Invoke;
-#clear APT::Update::Post-Invoke-Success;
-`;
-}
-
 /** Downloads RabbitMQ, all of its Erlang and the libraries that this system lacks, and unpacks them into `root`. */
 async function fetchPackages(folder: string, root: string, signal: AbortSignal): Promise<void> {
-  const run = (...command: string[]): Promise<string> =>
-    runProgram(command, { ...process.env, LC_ALL: "C" }, folder, STEP_MS, signal);
-  const apt = (...args: string[]): Promise<string> => run("apt-get", "-qq", "-c", "apt.conf", ...args);
-  const needed = async (wanted: RegExp, ...options: string[]): Promise<string[]> => {
-    const plan = await apt(...options, "--simulate", "install", "rabbitmq-server");
-    return [...plan.matchAll(/^Inst (\S+)/gm)].map((match) => match[1]).filter((name) => wanted.test(name));
-  };
-  for (const part of ["lists", "cache/archives"]) await mkdir(join(folder, part, "partial"), { recursive: true });
-  await writeFile(join(folder, "apt.conf"), aptSettings(folder));
-  // One broken source, of some other software, fails the update and does no harm. It matters only if nothing is found.
-  const update = await apt("update").catch(messageOf);
-  const libraries = await needed(/^lib/).catch((error) => {
-    throw broken(`${messageOf(error)}\n${update}`.trim());
-  });
-  const programs = await needed(/^(erlang|rabbitmq)-/, "-o", "Dir::State::status=/dev/null");
-  await apt("download", ...programs, ...libraries);
-  for (const file of await readdir(folder)) if (file.endsWith(".deb")) await run("dpkg-deb", "-x", file, root);
+  const apt = await privateApt(folder, signal);
+  const lacking = await apt.needs("rabbitmq-server");
+  const all = await apt.needs("rabbitmq-server", "-o", "Dir::State::status=/dev/null");
+  const programs = all.filter((name) => /^(erlang|rabbitmq)-/.test(name));
+  await apt.unpack([...programs, ...lacking.filter((name) => name.startsWith("lib"))], root);
 }
 
 /** Erlang's start scripts hold the folder that it was built for. */

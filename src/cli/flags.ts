@@ -55,6 +55,8 @@ export function addLoadFlags(command: Command): Command {
 /** A flag that asks for a private broker wins over a URL in the environment. */
 export function brokerChoice({ url, broker, image }: LoadFlags): BrokerChoice {
   if (url !== undefined && !["guest", ""].includes(parseUrl(url).password)) {
+    // On Deno this takes the arguments out of the process list.
+    process.title = "harrier";
     tell("A password on a command line can be seen by other users of this machine. HARRIER_URL is safer.");
   }
   const inherited = broker === undefined && image === undefined ? process.env.HARRIER_URL || undefined : undefined;

@@ -4,6 +4,6 @@
 title: Hello world
 description: One producer sends to one consumer through the default exchange, with every safety on.
 pattern: hello
-duration: 4s
+duration: 3s
 warmup: 1s
 producers: { rate: 2000 }

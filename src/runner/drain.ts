@@ -33,7 +33,7 @@ export class Drain {
 
   async run(programs: Programs | null): Promise<Drained> {
     const { topology } = this.crew.stage.job;
-    let gaveUp = programs && await programs.await(this.crew, this.nemesis, () => this.#overtime());
+    let gaveUp = programs && await programs.untilFinished(this.crew, this.nemesis, () => this.#overtime());
     if (programs && gaveUp === null) await programs.dismiss(this.crew);
     gaveUp ??= await this.#untilEmpty().catch((error) => {
       if (error instanceof Unanswered) return error.message;

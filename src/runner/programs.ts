@@ -38,7 +38,7 @@ export class Programs {
   }
 
   /** Null once they have finished; otherwise why Harrier stopped waiting. */
-  async await(crew: Crew, nemesis: Nemesis, overtime: () => boolean): Promise<string | null> {
+  async untilFinished(crew: Crew, nemesis: Nemesis, overtime: () => boolean): Promise<string | null> {
     const { drain } = crew.stage.job.settings;
     const expected = sum(crew.sent.map((count) => this.routes.deliveries(count)));
     const stillness = new Stillness();

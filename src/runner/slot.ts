@@ -16,6 +16,8 @@ export interface LifeSpan {
 export class Slot {
   /** `busy` while a process is starting or a fault is under way; `dead` and `frozen` are for ever. */
   state: "empty" | "busy" | "up" | "dead" | "frozen" = "empty";
+  /** Between SIGSTOP and SIGCONT. */
+  paused = false;
   readonly spans: LifeSpan[] = [];
 
   constructor(readonly role: Job["role"], readonly index: number, readonly queue: number) {}

@@ -1,6 +1,5 @@
 import type { BrokerControl } from "../broker/broker.ts";
 import type { Fault } from "../scenario/settings.ts";
-import { pause } from "../support/deadline.ts";
 import type { Crew } from "./crew.ts";
 import type { Slot } from "./slot.ts";
 
@@ -24,6 +23,7 @@ export function workerVictim(crew: Crew, slot: Slot): Victim {
       slot.state = "busy";
       if (action === "freeze") {
         child.signal("SIGSTOP");
+        slot.paused = true;
         return true;
       }
       span.dismissed = true;
@@ -35,6 +35,7 @@ export function workerVictim(crew: Crew, slot: Slot): Victim {
     async up(action) {
       if (action !== "freeze") return await crew.fill([slot]);
       child.signal("SIGCONT");
+      slot.paused = false;
       slot.state = "up";
     },
     abandon(action) {
@@ -57,8 +58,6 @@ export function brokerVictim(crew: Crew, control: BrokerControl): Victim {
     async up(action) {
       await (action === "freeze" ? control.thaw() : control.restart(stage.signal));
       stage.brokerDown = false;
-      // A worker that waited for the broker has yet to be started.
-      if (action !== "freeze") await pause(20, stage.signal);
       await stage.waitWhile(() => crew.up.some((slot) => !slot.life.status.connected));
     },
     abandon() {

@@ -29,10 +29,10 @@ export class Watchdog {
 
   /** Rejects with the failure, or when the round is over. */
   async run(): Promise<never> {
-    for (let last = performance.now();;) {
+    for (;;) {
       await pause(LOOK_EVERY, this.crew.stage.signal);
       this.#checkConnections();
-      this.#checkAlarm(-last + (last = performance.now()));
+      this.#checkAlarm();
       if (this.crew.startAt === Infinity || this.crew.published) continue;
       this.#checkProgress();
       this.#checkDisk();
@@ -50,12 +50,7 @@ export class Watchdog {
         continue;
       }
       if (!this.#offline.has(life)) this.#offline.set(life, new Stillness());
-      // A worker that a fault has frozen cannot reconnect.
-      const frozen = slot.state === "busy" &&
-        this.nemesis.records.some((fault) =>
-          fault.action === "freeze" && fault.recoveredAt === null && fault.target === slot.role
-        );
-      if (this.#offline.get(life)!.measure(0, frozen) > RECONNECT_MS) {
+      if (this.#offline.get(life)!.measure(0, slot.paused) > RECONNECT_MS) {
         throw broken(
           `${nameOf(slot)} has had no connection for ${formatTime(RECONNECT_MS)}. ${problem.message}`,
           problem.hint,
@@ -64,9 +59,9 @@ export class Watchdog {
     }
   }
 
-  #checkAlarm(sinceLastLook: number): void {
+  #checkAlarm(): void {
     const reason = this.crew.up.map((slot) => slot.life.status.blocked).find((reason) => reason !== null);
-    if (reason) this.blocked = { time: (this.blocked?.time ?? 0) + sinceLastLook, reason };
+    if (reason) this.blocked = { time: (this.blocked?.time ?? 0) + LOOK_EVERY, reason };
     else this.#unblockings++;
     if (this.#blockage.measure(this.#unblockings, this.crew.stage.brokerDown) > BLOCKED_MS) throw alarmError(reason!);
   }

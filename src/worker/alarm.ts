@@ -1,14 +1,18 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 
-/** Sleeps for the time in `wait`, starting over whenever `order` changes, and says when a sleep ran out. */
+/**
+ * Sleeps for the time in `wait`, starting over whenever `order` changes, and says when a sleep has ended. One can end
+ * early, if it began between a change and that change's notify; the main thread then orders another.
+ */
 const SLEEPER = `
 const { parentPort, workerData: { order, wait } } = require("node:worker_threads");
 parentPort.postMessage(0);
 for (let seen = 0;;) {
   Atomics.wait(order, 0, seen);
   seen = Atomics.load(order, 0);
-  if (Atomics.wait(order, 0, seen, wait[0]) === "timed-out") parentPort.postMessage(seen);
+  Atomics.wait(order, 0, seen, wait[0]);
+  if (Atomics.load(order, 0) === seen) parentPort.postMessage(seen);
 }`;
 
 /** The most that is ever spent spinning before one ring, in milliseconds. */

@@ -1,4 +1,4 @@
-import { expect, test } from "bun:test";
+import { expect, spyOn, test } from "bun:test";
 import * as fc from "fast-check";
 import { Alarm } from "./alarm.ts";
 import { clockOffset } from "./clock.ts";
@@ -30,4 +30,17 @@ test("an alarm never rings early, and a new time replaces the old", async () => 
   }
   await alarm.close();
   expect(replaced).toBe(0);
+});
+
+test("an alarm whose sleep is ended by a stray notify still rings", async () => {
+  const notify = spyOn(Atomics, "notify");
+  const alarm = await Alarm.start(() => performance.now());
+  const time = performance.now() + 200;
+  const rang = new Promise((rang) => alarm.set(time, () => rang(performance.now())));
+  const [[order]] = notify.mock.calls;
+  notify.mockRestore();
+  await Bun.sleep(50);
+  Atomics.notify(order, 0);
+  expect(await rang).toBeGreaterThanOrEqual(time);
+  await alarm.close();
 });

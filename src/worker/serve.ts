@@ -50,7 +50,7 @@ class Worker {
       return this.#actor!.start(...request.args);
     }
     // These fail only when the connection does. The link deals with that, and the runner asks again.
-    return await Promise.resolve(this.#actor![request.method]()).catch(() => false);
+    return await Promise.resolve(this.#actor?.[request.method]()).catch(() => false);
   }
 
   async #setUp(job: Job): Promise<void> {

@@ -86,7 +86,11 @@ export async function faults(rig: Rig): Promise<void> {
         for (const { name, rounds: [round] } of result.variants) {
           rounds.push(round);
           const { expected, completed } = round.metrics;
-          console.error(`${name}: ${completed} of ${expected}${completed === expected ? "" : " INCOMPLETE"}`);
+          console.error(
+            `${name}: ${completed} of ${expected}${
+              completed === expected ? "" : `; ${round.conditions.gaveUp ?? "the rest were lost"}`
+            }`,
+          );
         }
       } catch (error) {
         failures++;

@@ -89,6 +89,36 @@ test("what a consumer that never returns leaves behind is undrained, not lost", 
   expect(run.warnings).toContain("undrained");
 });
 
+test("replies that wait for a dead RPC client are undrained, not lost", async () => {
+  const faults = [{ action: "kill", target: "producer", at: "published", downtime: "forever" }];
+  const { metrics } = await shared.run({ pattern: "rpc", messages: 20, consumers: { start: "after-faults" }, faults });
+  expect(metrics).toMatchObject({ completed: 0, lost: 0, undrained: 20 });
+});
+
+test("late consumers start when the faults are over, though publishing goes on", async () => {
+  // The client can send its fifth call only once a server has answered one.
+  const { metrics } = await shared.run({
+    pattern: "rpc",
+    messages: 20,
+    producers: { window: 4 },
+    rpc: { timeout: "60s" },
+    consumers: { start: "after-faults" },
+    ...hit("freeze", "producer", { at: "100ms", downtime: "50ms" }),
+  });
+  expect(metrics).toMatchObject({ completed: 20, timedOut: 0 });
+});
+
+test("a claim on speed does not hold on the survivors alone", async () => {
+  const claims = [{ says: "Done within a minute", metric: "makespan", below: "1m" }];
+  const { code } = await shared.run({
+    ...BUSY,
+    consumers: { work: "20ms", ack: false },
+    ...hit("kill", "consumer"),
+    claims,
+  });
+  expect(code).toBe(3);
+});
+
 test("a fault that never fires, or hits nothing, proves nothing", async () => {
   const run = await shared.run({
     pattern: "hello",

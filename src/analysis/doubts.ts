@@ -70,3 +70,12 @@ export function floor(variant: VariantResult, metric: MetricName): Doubt {
     return cause && `${cause}, so ${metric} is only a lower bound`;
   });
 }
+
+/** A lost message never finished, so a time that covers only the survivors flatters the variant that lost it. */
+export function survivorsOnly(variant: VariantResult, metric: MetricName): Doubt {
+  if (metric !== "makespan" && !metric.startsWith("latency.")) return undefined;
+  return firstDoubt(
+    variant,
+    ({ metrics: { lost } }) => lost! > 0 && `${formatCount(lost!)} were lost, and ${metric} covers only the rest`,
+  );
+}

@@ -8,6 +8,7 @@ import {
   idleFault,
   missingData,
   missingRounds,
+  survivorsOnly,
   undrained,
   unknownPart,
 } from "./doubts.ts";
@@ -104,7 +105,8 @@ function judgeMeasurement(question: Question): Answer {
   const found = measured(question);
   if (!found) return unsure("there is no ratio to a reference of 0");
   if (reference && found.low === null) return unsure("a ratio needs at least 2 rounds");
-  const [mayBeHigher, mayBeLower] = [floor(subject, metric), reference && floor(reference, metric)];
+  const understated = (variant: VariantResult): Doubt => floor(variant, metric) ?? survivorsOnly(variant, metric);
+  const [mayBeHigher, mayBeLower] = [understated(subject), reference && understated(reference)];
   const verdict = decide(
     question,
     mayBeLower ? 0 : found.low ?? found.value,

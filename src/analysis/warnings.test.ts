@@ -17,6 +17,7 @@ const PLANTED = [
   ["fault-missed", KILL, { faults: fault({ struck: false }) }],
   ["stop-forced", KILL, { faults: fault({ forced: true }) }],
   ["queue-rule", { queue: { arguments: { "x-message-ttl": 5 } } }, { lost: 2 }],
+  ["consumer-silent", { consumers: { command: ["worker"] } }, { lost: 2 }],
   ["connection-lost", {}, { conditions: { disconnects: 1 } }],
   ["broker-blocked", {}, { conditions: { blocked: { time: 400, reason: "low on memory" } } }],
   ["latency-lower-bound", PACED, { conditions: { rushed: 9 } }],

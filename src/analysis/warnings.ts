@@ -38,6 +38,13 @@ export const DETECTORS = {
     return cause && `Messages were lost. The likely cause is not a failure but ${cause}.`;
   },
 
+  "consumer-silent": ({ metrics, faults }, { settings: { consumers, drain } }) =>
+    consumers.command !== undefined && faults.length === 0 && metrics.lost! > 0 &&
+    `With no fault, the consumer took ${
+        formatCount(metrics.lost!)
+      } deliveries from the broker and fell silent without ` +
+      `reporting them, so Harrier stopped it. If one message can take over ${formatTime(drain)}, raise drain.`,
+
   "connection-lost": ({ conditions: { disconnects } }) =>
     disconnects > 0 &&
     `Workers lost their connection or their queue ${formatCount(disconnects)} times with no fault to explain it, and ` +

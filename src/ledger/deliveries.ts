@@ -10,6 +10,8 @@ export interface QueueBook {
   expected: number;
   completed: number;
   duplicated: number;
+  /** The time of its last completion, a repeated one included. */
+  lastAt: number;
   /** By producer. */
   arrived: Bitset[];
   done: Bitset[];
@@ -22,6 +24,15 @@ export interface QueueBook {
 export interface LifeTally {
   finished: number;
   workTime: number;
+}
+
+/** The length of a stretch of time, less any of it for which the process was frozen. */
+function unfrozen(from: number, to: number, freezes: FaultFacts[]): number {
+  let length = to - from;
+  for (const { at, recoveredAt } of freezes) {
+    length -= Math.max(0, Math.min(to, recoveredAt ?? to) - Math.max(from, at));
+  }
+  return Math.max(0, length);
 }
 
 /** The consumers' side of the ledger. It takes every record in time order and holds it against what was published. */
@@ -43,8 +54,6 @@ export class Deliveries {
   /** First completions within the measured window. */
   measured = 0;
   lastAt: number | null = null;
-  /** When each queue saw its last completion; infinite while a delivery is missing. */
-  readonly #finishedAt: number[];
   readonly #window: { from: number; to: number };
 
   constructor(readonly history: History, readonly publishes: Publishes) {
@@ -54,21 +63,15 @@ export class Deliveries {
       expected: publishes.total((published) => routes.expected(queue, published)),
       completed: 0,
       duplicated: 0,
+      lastAt: -Infinity,
       arrived: sized(),
       done: sized(),
       held: books.map(() => new Bitset()),
       redeliveries: new Redeliveries(queue, history.faults),
       outages: new Outages(history.faults.filter((fault) => fault.queue === queue)),
     }));
-    this.#finishedAt = this.queues.map((queue) => queue.expected === 0 ? -Infinity : Infinity);
     this.#window = measuredWindow(history);
     this.outages = new Outages(history.faults.filter((fault) => fault.queue === null));
-  }
-
-  /** Whether any message that the fault could touch was queued, in flight or still to come. */
-  struck({ at, queue, publishing, target }: FaultFacts): boolean {
-    if (queue !== null) return this.#finishedAt[queue] > at;
-    return (publishing && target === "producer") || this.#finishedAt.some((finishedAt) => finishedAt > at);
   }
 
   visitorFor(life: LifeFacts): (record: JournalReader) => void {
@@ -76,6 +79,9 @@ export class Deliveries {
     const queue = this.queues[life.queue];
     const tally = { finished: 0, workTime: 0 };
     const newest = books.map(() => -1);
+    const freezes = this.history.faults.filter(({ action, target, index }) =>
+      action === "freeze" && target === life.role && index === life.index
+    );
     this.byLife.set(life, tally);
     return (record) => {
       const { kind, flags, producer, sequence } = record;
@@ -96,10 +102,11 @@ export class Deliveries {
       if (flags & Flag.worked) queue.redeliveries.finish(producer, sequence);
       if (flags & Flag.rushed) this.rushed++;
       if (record.extra > 0) {
-        tally.workTime += record.extra / 1000;
-        timeline.work(life.index, time - record.extra / 1000, time);
+        const work = unfrozen(time - record.extra / 1000, time, freezes);
+        tally.workTime += work;
+        timeline.work(life.index, time - work, time);
       }
-      if (flags & Flag.completed) this.#complete(life.queue, record, time);
+      if (flags & Flag.completed) this.#complete(queue, record, time);
     };
   }
 
@@ -123,14 +130,12 @@ export class Deliveries {
     newest[producer] = Math.max(newest[producer], sequence);
   }
 
-  #complete(position: number, { producer, sequence }: JournalReader, time: number): void {
-    const queue = this.queues[position];
+  #complete(queue: QueueBook, { producer, sequence }: JournalReader, time: number): void {
     this.outages.complete(time);
     queue.outages.complete(time);
-    const first = queue.done[producer].add(sequence);
-    if (first) queue.completed++;
-    if (queue.completed === queue.expected) this.#finishedAt[position] = time;
-    if (!first) return void queue.duplicated++;
+    queue.lastAt = time;
+    if (!queue.done[producer].add(sequence)) return void queue.duplicated++;
+    queue.completed++;
     const book = this.publishes.books[producer];
     const sentAt = book.sent.at(sequence);
     const due = dueTime(book, sequence, sentAt);

@@ -28,13 +28,10 @@ export class Outages {
     this.#last = time;
   }
 
-  /**
-   * A fault after which completions never came back has no length, and is left out,
-   * unless they stopped because every delivery was done.
-   */
+  /** Infinite if completions never came back after some fault, unless that is because every delivery was done. */
   longest(allCompleted: boolean): number | null {
-    const known = allCompleted ? this.#open.map((entry) => entry.longest) : [];
-    if (this.#longest !== null) known.push(this.#longest);
+    if (!allCompleted && this.#open.length + this.#ahead.length > 0) return Infinity;
+    const known = [...this.#open.map((entry) => entry.longest), ...(this.#longest === null ? [] : [this.#longest])];
     return known.length > 0 ? Math.max(...known) : null;
   }
 }

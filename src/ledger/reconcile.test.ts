@@ -143,3 +143,19 @@ test("send times come back from disk in any order", () =>
     expect(times.length).toBe(10_000);
     times.close();
   }));
+
+test("an outage that never ended is unknown, and a fault long after a loss struck nothing", async () => {
+  const lives = [producer(3), { role: "consumer", records: [done(10, 0), done(300, 1)] }];
+  const { metrics, faults } = await account({ messages: 3 }, lives, { faults: [kill(100, 200), kill(2000, 2100)] });
+  expect(metrics).toMatchObject({ lost: 1, outage: null });
+  expect(faults.map(({ struck }) => struck)).toEqual([true, false]);
+});
+
+test("time spent frozen is not work, and throughput at a set rate never exceeds it", async () => {
+  const { metrics } = await account({ messages: 2, producers: { rate: 1 }, consumers: { count: 2, work: "10ms" } }, [
+    { role: "producer", records: [[0, Kind.published, 0, 0, 1], [1000, Kind.published, 0, 1, 1]] },
+    { role: "consumer", records: [done(510, 0, DONE, 510_000)] },
+    { role: "consumer", index: 1, records: [done(1010, 1, DONE, 10_000)] },
+  ], { faults: [{ ...kill(5, 505), action: "freeze" }] });
+  expect(metrics).toMatchObject({ imbalance: 1, throughput: 1, publishRate: 1 });
+});

@@ -8,6 +8,7 @@ import { findLosses } from "./losses.ts";
 import { mergeJournals } from "./merge.ts";
 import { Publishes } from "./publishes.ts";
 import { distributionsOf, roundMetrics } from "./round-metrics.ts";
+import { struck } from "./struck.ts";
 import { TimelineBuilder } from "./timeline.ts";
 
 export interface Account
@@ -61,7 +62,7 @@ function accountOf(deliveries: Deliveries, cpuTime: number | null): Account {
     ])),
     faults: faults.map((fault) => {
       const { queue: _queue, publishing: _publishing, ...record } = fault;
-      return { ...record, struck: deliveries.struck(fault) };
+      return { ...record, struck: struck(fault, deliveries, losses) };
     }),
     histograms: Object.fromEntries(
       Object.entries(distributionsOf(deliveries))

@@ -1,7 +1,7 @@
 import { type Distribution, type Metrics, PERCENTILES } from "../metrics/catalog.ts";
 import { PATTERNS } from "../patterns/patterns.ts";
 import { sum } from "../support/sum.ts";
-import type { Deliveries, LifeTally } from "./deliveries.ts";
+import type { Deliveries, LifeTally, QueueBook } from "./deliveries.ts";
 import type { Durations } from "./durations.ts";
 import { measuredWindow } from "./history.ts";
 import type { Losses } from "./losses.ts";
@@ -39,6 +39,16 @@ function imbalance(deliveries: Deliveries): number | null {
   );
 }
 
+/** Unknown as a whole if any one outage never ended: a shorter one must not stand in for it. */
+function outage({ outages, queues }: Deliveries): number | null {
+  const whole = (queue: QueueBook): boolean => queue.completed === queue.expected;
+  const longest = largest([
+    outages.longest(queues.every(whole)),
+    ...queues.map((queue) => queue.outages.longest(whole(queue))),
+  ]);
+  return longest === Infinity ? null : longest;
+}
+
 /** Events a second in the measured window, which ends with the duration or else at `last`. */
 function rate({ history, publishes }: Deliveries, events: number, last: number | null): number | null {
   const { from, to } = measuredWindow(history);
@@ -48,22 +58,22 @@ function rate({ history, publishes }: Deliveries, events: number, last: number |
 
 /** A round's metrics. `cpuTime` is all workers' milliseconds of CPU, where that is known. */
 export function roundMetrics(deliveries: Deliveries, losses: Losses, cpuTime: number | null): Metrics {
-  const { publishes, queues, lastAt, history: { settings } } = deliveries;
+  const { publishes, queues, lastAt, history } = deliveries;
+  const { settings } = history;
   const { confirm, rate: setRate } = settings.producers;
   const observed = (count: number): number | null => settings.consumers.command ? null : count;
-  const expected = sum(queues.map((queue) => queue.expected));
   const completed = sum(queues.map((queue) => queue.completed));
   const percentiles = Object.entries(distributionsOf(deliveries)).flatMap(([name, durations]) =>
     Object.entries(PERCENTILES).map(([label, percent]) => [`${name}.${label}`, durations.percentile(percent)])
   );
   // At a set rate the last message has its interval too: ten messages at ten a second fill a second.
   const publishedUntil = publishes.lastAt + (setRate === "unlimited" ? 0 : 1000 / setRate);
-  const nobodyInWindow = settings.duration !== undefined && settings.consumers.start === "after-faults";
+  const consumed = history.lives.some(({ role, bornAt }) => role === "consumer" && bornAt < measuredWindow(history).to);
   return {
     published: publishes.total((published) => published),
     confirmed: confirm ? publishes.confirmed : null,
     nacked: confirm ? publishes.nacked : null,
-    expected,
+    expected: sum(queues.map((queue) => queue.expected)),
     unroutable: publishes.total((published) => publishes.routes.unroutable(published)),
     completed,
     lost: sum(losses.lost),
@@ -76,14 +86,11 @@ export function roundMetrics(deliveries: Deliveries, losses: Losses, cpuTime: nu
     corrupt: observed(deliveries.corrupt),
     timedOut: PATTERNS[settings.pattern].replies ? deliveries.late + sum(losses.lost) : null,
     dispatchSpread: Math.max(...byConsumer(deliveries, "finished").map((n) => Math.max(...n) - Math.min(...n))),
-    throughput: nobodyInWindow ? null : rate(deliveries, deliveries.measured, lastAt),
+    throughput: consumed ? rate(deliveries, deliveries.measured, lastAt && Math.max(lastAt, publishedUntil)) : null,
     publishRate: rate(deliveries, publishes.measured, publishedUntil),
     makespan: lastAt === null ? null : lastAt - publishes.firstAt,
     imbalance: imbalance(deliveries),
-    outage: largest([
-      deliveries.outages.longest(completed === expected),
-      ...queues.map((queue) => queue.outages.longest(queue.completed === queue.expected)),
-    ]),
+    outage: outage(deliveries),
     cpuPerMessage: cpuTime === null || completed === 0 ? null : cpuTime * 1000 / completed,
     ...Object.fromEntries(percentiles),
   };

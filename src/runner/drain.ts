@@ -1,4 +1,5 @@
 import { formatTime } from "../metrics/format.ts";
+import { PATTERNS } from "../patterns/patterns.ts";
 import type { Routes } from "../patterns/routes.ts";
 import { pause } from "../support/deadline.ts";
 import { sum } from "../support/sum.ts";
@@ -40,16 +41,23 @@ export class Drain {
       throw error;
     });
     this.nemesis.cancel();
-    // A consumer frozen for ever holds messages that nobody can see.
-    const frozen = this.crew.consumers.filter((slot) => slot.state === "frozen").map((slot) => slot.queue);
-    return { queues: topology.queues.map((_, queue) => gaveUp === null && !frozen.includes(queue)), gaveUp };
+    return { queues: topology.queues.map((_, queue) => gaveUp === null && !this.#unseen(queue)), gaveUp };
+  }
+
+  /** Whether a consumer frozen for ever holds messages that nobody can see, or replies wait for a client that is gone. */
+  #unseen(queue: number): boolean {
+    const { consumers, producers, stage: { job: { settings, topology } } } = this.crew;
+    const awaited = (client: Slot): boolean =>
+      client.state === "frozen" || (client.gone && topology.replyQueues.length > 0);
+    return consumers.some((slot) => slot.queue === queue && slot.state === "frozen") ||
+      (PATTERNS[settings.pattern].replies && producers.some(awaited));
   }
 
   /** Null once the queues are empty; otherwise why that could not be shown. */
   async #untilEmpty(): Promise<string | null> {
     const { crew, nemesis } = this;
     const patience = patienceOf(crew.stage.job.settings);
-    const stillness = new Stillness();
+    const [stillness, progress] = [new Stillness(), new Stillness()];
     let proofs = 0;
     let provedAt = { events: NaN, still: 0 };
     for (;; await pause(LOOK_EVERY, crew.stage.signal)) {
@@ -59,7 +67,10 @@ export class Drain {
       }
       const events = this.#events();
       const still = stillness.measure(events, nemesis.active > 0);
-      if (still > patience) return `nothing moved for ${formatTime(patience)}`;
+      // Reconnecting voids a proof, but is no progress.
+      if (progress.measure(crew.total("activity"), nemesis.active > 0) > patience) {
+        return `nothing moved for ${formatTime(patience)}`;
+      }
       if (events !== provedAt.events) [proofs, provedAt] = [0, { events, still: 0 }];
       if (nemesis.active > 0 || await this.#hireAuditors() || !this.#idle()) continue;
       const needed = this.#addsUp() ? WHEN_ALL_ADDS_UP : WHEN_IN_DOUBT;

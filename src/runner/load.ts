@@ -55,12 +55,10 @@ export class Load {
     await crew.start();
     this.meter.run().catch(stage.fail);
     const faults = nemesis.run().catch(stage.fail);
+    const lateStart = this.#startLateConsumers(faults).catch(stage.fail);
     // The runner shares the machine with what it measures, so it sleeps as much as it can.
     while (!this.#notePublished()) await Promise.race([this.#published.promise, pause(PROGRESS_EVERY, stage.signal)]);
-    if (this.spec.settings.consumers.start === "after-faults") {
-      await faults;
-      await crew.fill(crew.consumers);
-    }
+    await lateStart;
     const drained = await new Drain(crew, nemesis, this.routes).run(this.#programs);
     const elapsed = performance.now() - crew.startAt;
     await faults;
@@ -78,6 +76,14 @@ export class Load {
       published: sum(crew.sent),
       completed: crew.total("completed"),
     };
+  }
+
+  /** With no fault to wait for, they wait until everything is published. */
+  async #startLateConsumers(faults: Promise<void>): Promise<void> {
+    const { settings } = this.spec;
+    if (settings.consumers.start === "first") return;
+    await (settings.faults.length > 0 ? faults : this.#published.promise);
+    await this.crew.fill(this.crew.consumers);
   }
 
   /** Also called on each producer's report, so that a fault at `published` strikes without delay. */

@@ -7,6 +7,9 @@ import type { Life } from "./life.ts";
 import type { Ending, Load } from "./load.ts";
 import type { RoundSpec } from "./round.ts";
 
+/** Over fewer milliseconds than this, a share of a core shows mostly the compiler warming up. */
+const SHORTEST_FOR_SHARE = 500;
+
 function workerRecord(load: Load, account: Account, life: Life, facts: LifeFacts): WorkerRecord {
   const { settings } = load.spec;
   const { usage } = life.status;
@@ -22,7 +25,7 @@ function workerRecord(load: Load, account: Account, life: Life, facts: LifeFacts
     completed: consumes || PATTERNS[settings.pattern].replies ? tally?.finished ?? 0 : null,
     workTime: consumes && !settings.consumers.command ? tally?.workTime ?? 0 : null,
     cpuTime: usage?.cpuTime ?? null,
-    cpuShare: usage && usage.elapsed > 0 ? usage.cpuTime / usage.elapsed : null,
+    cpuShare: usage && usage.elapsed >= SHORTEST_FOR_SHARE ? usage.cpuTime / usage.elapsed : null,
     peakMemory: usage?.peakMemory ?? null,
     eventLoopDelay: usage && { mean: usage.meanDelay, max: usage.maxDelay },
     clockError: life.clockError,
@@ -76,7 +79,7 @@ export async function recordRound({ settings, order, signal }: RoundSpec, load: 
     conditions: {
       rushed,
       unsent,
-      gaveUp: metrics.undrained === 0 ? null : ending.gaveUp ?? "no working consumer was left to take them",
+      gaveUp: metrics.undrained === 0 ? null : ending.gaveUp ?? "no working process was left to take them",
       cutShort: watchdog.halted?.reason ?? null,
       blocked: watchdog.blocked,
       disconnects: explained ? 0 : crew.total("disconnects"),

@@ -8,8 +8,8 @@ import { conduct, type Outcome } from "../runner/conduct.ts";
 import type { SessionOptions } from "../runner/session.ts";
 import type { Plan, Settings } from "../scenario/settings.ts";
 import { badInput } from "../support/errors.ts";
-import { type Bracket, LOWEST_RATE, searchCapacity } from "./search.ts";
-import { burstSettings, stepFailure, stepSettings } from "./step.ts";
+import { type Bracket, searchCapacity } from "./search.ts";
+import { burstSettings, harmed, stepFailure, stepSettings } from "./step.ts";
 
 const GAVE_OUT: Record<Bottleneck, string> = {
   broker: "the broker gave out",
@@ -25,18 +25,19 @@ interface Trial {
   reason: string | null;
 }
 
-function findingOf({ rate, high }: Bracket, trials: Trial[], settings: Settings, p99: number): CapacityFinding {
-  const failed = trials.filter((trial) => trial.reason !== null && trial.rate > (rate ?? 0));
-  const deciding = failed.findLast((trial) => trial.rate === high) ?? failed.at(-1);
+function findingOf(bracket: Bracket, trials: Trial[], settings: Settings, p99: number): CapacityFinding {
+  const { rate, low, high } = bracket;
+  const deciding = trials.findLast((trial) => trial.rate === high && trial.reason !== null);
   const limitedBy = deciding ? bottleneckOf(deciding.round, settings) : null;
   const within = `with p99 within ${formatTime(p99)}`;
+  const repeats = trials.filter((trial) => trial.rate === rate);
+  const passed = repeats.filter((trial) => trial.reason === null).length;
+  const safer = low === null || low === rate ? "" : `; ${perSecond(low)} never failed`;
   const found = rate === null
-    ? `No rate tried, down to ${
-      perSecond(Math.max(LOWEST_RATE, Math.min(...trials.map((trial) => trial.rate))))
-    }, was sustained every time ${within}.`
-    : `Sustains ${perSecond(rate)} published ${within}${high === null ? "" : `, and never ${perSecond(high)}`}.`;
+    ? `No rate tried was sustained ${within} in repeated steps.`
+    : `Sustained ${perSecond(rate)} published ${within} in ${passed} of ${repeats.length} steps${safer}.`;
   const limit = deciding ? ` At ${perSecond(deciding.rate)} ${deciding.reason}: ${GAVE_OUT[limitedBy!]}.` : "";
-  return { rate, high, limitedBy, evidence: found + limit, steps: stepsOf(trials) };
+  return { ...bracket, limitedBy, evidence: found + limit, steps: stepsOf(trials) };
 }
 
 function stepsOf(trials: Trial[]): CapacityFinding["steps"] {
@@ -66,7 +67,7 @@ function checkSearchable({ name, variants }: Plan): void {
 /** Finds, for each variant, the highest rate with no growing backlog, no loss and p99 within `p99` milliseconds. */
 export function findCapacity(plan: Plan, p99: number, options: SessionOptions): Promise<Outcome> {
   checkSearchable(plan);
-  const unfinished = { rate: null, high: null, limitedBy: null, evidence: "The search did not finish." };
+  const unfinished = { rate: null, low: null, high: null, limitedBy: null, evidence: "The search did not finish." };
   const findings = plan.variants.map(({ name }): CapacityFinding & { name: string } => (
     { name, ...unfinished, steps: [] }
   ));
@@ -85,7 +86,7 @@ export function findCapacity(plan: Plan, p99: number, options: SessionOptions): 
             trials.push({ rate, round, reason: stepFailure(round, at(rate), p99) });
             findings[position].steps = stepsOf(trials);
             await save(round);
-            return trials.at(-1)!.reason === null;
+            return harmed(round) > 0 ? "lossy" : trials.at(-1)!.reason === null ? "passed" : "failed";
           },
         );
         findings[position] = { name, ...findingOf(bracket, trials, settings, p99) };

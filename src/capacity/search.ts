@@ -2,70 +2,79 @@
 const RESOLUTION = 1.05;
 const REPEATS = 3;
 const MOST_STEPS = 40;
-export const LOWEST_RATE = 1;
+const LOWEST_RATE = 1;
 const HIGHEST_RATE = 1e7;
 
+/** A slow step may be a hiccup of the machine, and can be outvoted. A step that lost messages cannot. */
+export type StepOutcome = "passed" | "failed" | "lossy";
+
 export interface Bracket {
-  /** The highest rate that passed every repeat; null if none did. */
+  /** The highest rate that passed most of its repeats; null if none did. */
   rate: number | null;
-  /** The lowest rate above it that failed every repeat; null if none did. */
+  /** The highest rate up to that which never failed, and the lowest above it which never passed. */
+  low: number | null;
   high: number | null;
 }
-
-/** Outcomes so far, by rate. */
-type Trials = Map<number, boolean[]>;
 
 function tidy(rate: number): number {
   return Number(Math.min(HIGHEST_RATE, Math.max(LOWEST_RATE, rate)).toPrecision(3));
 }
 
-function ratesWhere(trials: Trials, test: (outcomes: boolean[]) => boolean): number[] {
-  return [...trials].filter(([, outcomes]) => test(outcomes)).map(([rate]) => rate);
-}
+const passes = (outcomes: StepOutcome[]): number => outcomes.filter((outcome) => outcome === "passed").length;
+const sustained = (outcomes: StepOutcome[]): boolean =>
+  !outcomes.includes("lossy") && passes(outcomes) * 2 > outcomes.length;
 
-const mostlyPassed = (outcomes: boolean[]): boolean => outcomes.filter(Boolean).length * 2 > outcomes.length;
-const always = (outcome: boolean) => (outcomes: boolean[]): boolean => outcomes.every((each) => each === outcome);
+class Trials {
+  readonly #outcomes = new Map<number, StepOutcome[]>();
 
-/** Finds where passing turns to failing. The majority decides, so that one unlucky step does not end the climb. */
-function nextToLocate(trials: Trials): number | null {
-  const high = Math.min(...ratesWhere(trials, (outcomes) => !mostlyPassed(outcomes)));
-  const low = Math.max(...ratesWhere(trials, mostlyPassed).filter((rate) => rate < high));
-  // The first guess is usually close, so the first stride is short.
-  const stride = trials.size === 1 ? 1.12 : trials.size < 4 ? 2 : 4;
-  if (low === -Infinity && high > LOWEST_RATE) return tidy(high / stride);
-  if (high === Infinity && low < HIGHEST_RATE) return tidy(low * stride);
-  if (low > 0 && high < Infinity && high / low > RESOLUTION) return tidy(Math.sqrt(low * high));
-  return [high, low].find((rate) => (trials.get(rate)?.length ?? REPEATS) < REPEATS) ?? null;
-}
+  add(rate: number, outcome: StepOutcome): void {
+    this.#outcomes.set(rate, [...this.#outcomes.get(rate) ?? [], outcome]);
+  }
 
-/** Moves outwards from a rate with mixed outcomes until one has the same outcome every time. */
-function nextToConfirm(trials: Trials, from: number, outcome: boolean): number | null {
-  const direction = outcome ? -1 : 1;
-  for (let rate = from, stride = RESOLUTION;; rate = tidy(rate * stride ** direction), stride **= 1.5) {
-    const outcomes = trials.get(rate) ?? [];
-    if (always(outcome)(outcomes)) return outcomes.length < REPEATS ? rate : null;
-    if (rate === (outcome ? LOWEST_RATE : HIGHEST_RATE)) return null;
+  /** Finds where passing turns to failing, then repeats the two rates there; a repeat may move them. */
+  next(): number | null {
+    const failing = this.#failing();
+    const passing = this.#highest((outcomes, rate) => sustained(outcomes) && rate < failing);
+    // The first guess is usually close, so the first strides are short.
+    const stride = [1.1, 1.25, 2][this.#outcomes.size - 1] ?? 4;
+    if (passing === 0 && failing > LOWEST_RATE) return tidy(failing / stride);
+    if (failing === Infinity && passing < HIGHEST_RATE) return tidy(passing * stride);
+    if (passing > 0 && failing < Infinity && failing / passing > RESOLUTION) return tidy(Math.sqrt(passing * failing));
+    return [failing, passing].find((rate) => (this.#outcomes.get(rate)?.length ?? REPEATS) < REPEATS) ?? null;
+  }
+
+  bracket(): Bracket {
+    const failing = this.#failing();
+    const rate = this.#highest((outcomes, rate) => outcomes.length >= REPEATS && sustained(outcomes) && rate < failing);
+    const low = this.#highest((outcomes, tried) => tried <= rate && passes(outcomes) === outcomes.length);
+    const never = this.#lowest((outcomes, tried) => tried > rate && passes(outcomes) === 0);
+    const high = never < Infinity ? never : failing;
+    return { rate: rate || null, low: low || null, high: high < Infinity ? high : null };
+  }
+
+  #failing(): number {
+    return this.#lowest((outcomes) => !sustained(outcomes));
+  }
+
+  #highest(test: (outcomes: StepOutcome[], rate: number) => boolean): number {
+    return Math.max(0, ...this.#ratesWhere(test));
+  }
+
+  #lowest(test: (outcomes: StepOutcome[], rate: number) => boolean): number {
+    return Math.min(...this.#ratesWhere(test));
+  }
+
+  #ratesWhere(test: (outcomes: StepOutcome[], rate: number) => boolean): number[] {
+    return [...this.#outcomes].filter(([rate, outcomes]) => test(outcomes, rate)).map(([rate]) => rate);
   }
 }
 
-/** Searches from a guess for the highest rate at which `passes` holds, repeating the steps that decide it. */
-export async function searchCapacity(guess: number, passes: (rate: number) => Promise<boolean>): Promise<Bracket> {
-  const trials: Trials = new Map();
-  let steps = 0;
-  const pursue = async (next: () => number | null): Promise<void> => {
-    for (let rate; steps < MOST_STEPS && (rate = next()) !== null; steps++) {
-      trials.set(rate, [...trials.get(rate) ?? [], await passes(rate)]);
-    }
-  };
-  await pursue(() => trials.size === 0 ? tidy(guess) : nextToLocate(trials));
-  const failing = Math.min(...ratesWhere(trials, (outcomes) => !mostlyPassed(outcomes)));
-  const passing = Math.max(...ratesWhere(trials, mostlyPassed).filter((rate) => rate < failing));
-  if (passing > 0) await pursue(() => nextToConfirm(trials, passing, true));
-  if (failing < Infinity) await pursue(() => nextToConfirm(trials, failing, false));
-
-  const settled = (outcome: boolean): number[] =>
-    ratesWhere(trials, (outcomes) => outcomes.length >= REPEATS && always(outcome)(outcomes));
-  const high = Math.min(...settled(false));
-  const rate = Math.max(...settled(true).filter((rate) => rate < high));
-  return { rate: rate > 0 ? rate : null, high: high < Infinity ? high : null };
+/** Searches from a guess for the highest rate whose steps pass, repeating the steps that decide it. */
+export async function searchCapacity(guess: number, step: (rate: number) => Promise<StepOutcome>): Promise<Bracket> {
+  const trials = new Trials();
+  for (let steps = 0, rate: number | null = tidy(guess); steps < MOST_STEPS && rate !== null; steps++) {
+    trials.add(rate, await step(rate));
+    rate = trials.next();
+  }
+  return trials.bracket();
 }

@@ -44,12 +44,15 @@ function latencyGrows({ timeline: { step, latencyP50 } }: Round, { warmup, durat
   return late - early > GROWTH * (measured.length - third) * step && late > 1.05 * early;
 }
 
+export function harmed({ metrics }: Round): number {
+  return metrics.lost! + metrics.unexpected! + (metrics.corrupt ?? 0);
+}
+
 /** Why a step was not sustained; null if it was. `variant` carries the step's own settings. */
 export function stepFailure(round: Round, variant: VariantResult, bound: number): string | null {
   const { metrics, conditions } = round;
   const p99 = metrics["latency.p99"];
-  const wrong = metrics.lost! + metrics.unexpected! + (metrics.corrupt ?? 0);
-  if (wrong > 0) return `${formatCount(wrong)} deliveries were lost or wrong`;
+  if (harmed(round) > 0) return `${formatCount(harmed(round))} deliveries were lost or wrong`;
   if (conditions.blocked) return "the broker blocked publishers";
   const left = metrics.undrained! + conditions.rushed + conditions.unsent;
   const grows = latencyGrows(round, variant.settings);

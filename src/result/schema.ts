@@ -213,9 +213,10 @@ const comparison = z.object({
 const bottleneck = z.enum(["broker", "consumers", "generator"]);
 
 const capacityFinding = z.object({
-  /** The highest rate, in messages published a second, that passed every repeat; null if none did. */
+  /** The highest rate, in messages published a second, that passed most of its repeats; null if none did. */
   rate: maybe,
-  /** The capacity lies between `rate` and this, the lowest rate that failed every repeat; null if none did. */
+  /** Its uncertainty: the highest rate up to it that never failed, and the lowest above it that never passed. */
+  low: maybe,
   high: maybe,
   limitedBy: bottleneck.nullable(),
   /** The finding as a sentence. */

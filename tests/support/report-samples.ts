@@ -86,8 +86,22 @@ export function capacityResult(): Result {
     return { rate, throughput: Math.min(rate, 196), p50: p99 / 2, p99, passed: reason === null, reason };
   };
   const steps = [step(100, 11), step(200, 90), step(150, 12), step(180, 15), step(180, 16), step(190, 31)];
-  const fast = { rate: 180, high: 190, limitedBy: "consumers" as const, evidence: "The consumers gave out.", steps };
-  const slow = { rate: null, high: 10, limitedBy: null, evidence: "Even 10/s failed.", steps: [step(10, 52)] };
+  const fast = {
+    rate: 180,
+    low: 180,
+    high: 190,
+    limitedBy: "consumers" as const,
+    evidence: "The consumers gave out.",
+    steps,
+  };
+  const slow = {
+    rate: null,
+    low: null,
+    high: 10,
+    limitedBy: null,
+    evidence: "Even 10/s failed.",
+    steps: [step(10, 52)],
+  };
   const variants = [{ ...fast, name: "fast" }, { ...slow, name: "slow" }];
   return resultOf(
     { duration: "2s", variants: { fast: {}, slow: { consumers: { work: "50ms" } } } },

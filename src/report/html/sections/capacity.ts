@@ -33,7 +33,7 @@ function againstLoad(searches: Search[], measure: "p99" | "throughput", bound: n
     x: { ...axis(width), label: "messages offered a second", labelAnchor: "center", labelArrow: "none" },
     y,
     marks: [
-      Plot.rect(searches, { x1: "rate", x2: "high", fill: "colour", fillOpacity: 0.15 }),
+      Plot.rect(searches, { x1: (search) => search.low ?? search.rate, x2: "high", fill: "colour", fillOpacity: 0.15 }),
       Plot.ruleX(searches, { x: "rate", stroke: "colour" }),
       latency
         ? [
@@ -70,7 +70,7 @@ export function capacity(result: Result): Section | null {
       searches.length > 0 && [
         caption(
           "Each dot is one trial at a fixed rate: filled if it passed, hollow if it did not.",
-          "The upright line is the highest rate that passed every repeat; the capacity lies in the band beside it.",
+          "The upright line is the highest rate that passed most of its repeats. The band is its uncertainty.",
         ),
         several && legend(searches.map(({ name, colour }) => keyed(colour, name, "line"))),
         el("div.grid.halves", againstLoad(searches, "p99", p99), againstLoad(searches, "throughput", p99)),

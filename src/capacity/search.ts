@@ -20,9 +20,9 @@ function tidy(rate: number): number {
   return Number(Math.min(HIGHEST_RATE, Math.max(LOWEST_RATE, rate)).toPrecision(3));
 }
 
-const passes = (outcomes: StepOutcome[]): number => outcomes.filter((outcome) => outcome === "passed").length;
-const sustained = (outcomes: StepOutcome[]): boolean =>
-  !outcomes.includes("lossy") && passes(outcomes) * 2 > outcomes.length;
+const passes = (outcomes: StepOutcome[]): number =>
+  outcomes.includes("lossy") ? 0 : outcomes.filter((outcome) => outcome === "passed").length;
+const sustained = (outcomes: StepOutcome[]): boolean => passes(outcomes) * 2 > outcomes.length;
 
 class Trials {
   readonly #outcomes = new Map<number, StepOutcome[]>();
@@ -40,16 +40,22 @@ class Trials {
     if (passing === 0 && failing > LOWEST_RATE) return tidy(failing / stride);
     if (failing === Infinity && passing < HIGHEST_RATE) return tidy(passing * stride);
     if (passing > 0 && failing < Infinity && failing / passing > RESOLUTION) return tidy(Math.sqrt(passing * failing));
-    return [failing, passing].find((rate) => (this.#outcomes.get(rate)?.length ?? REPEATS) < REPEATS) ?? null;
+    const unsure = [failing, passing].find((rate) => (this.#outcomes.get(rate)?.length ?? REPEATS) < REPEATS);
+    if (unsure !== undefined) return unsure;
+    const open = failing < Infinity && this.#neverPassedAbove(passing) === Infinity;
+    return open ? tidy(this.#highest(() => true) * RESOLUTION) : null;
   }
 
   bracket(): Bracket {
     const failing = this.#failing();
     const rate = this.#highest((outcomes, rate) => outcomes.length >= REPEATS && sustained(outcomes) && rate < failing);
     const low = this.#highest((outcomes, tried) => tried <= rate && passes(outcomes) === outcomes.length);
-    const never = this.#lowest((outcomes, tried) => tried > rate && passes(outcomes) === 0);
-    const high = never < Infinity ? never : failing;
+    const high = this.#neverPassedAbove(rate);
     return { rate: rate || null, low: low || null, high: high < Infinity ? high : null };
+  }
+
+  #neverPassedAbove(rate: number): number {
+    return this.#lowest((outcomes, tried) => tried > rate && passes(outcomes) === 0);
   }
 
   #failing(): number {

@@ -4,7 +4,7 @@ import { dismissGuardian } from "../src/process/guardian.ts";
 import { accuracy } from "./accuracy.ts";
 import { capacity } from "./capacity.ts";
 import { faults } from "./faults.ts";
-import { gate, gateSaturated } from "./gate.ts";
+import { gate, gateRoundTrips, gateSaturated } from "./gate.ts";
 import { Rig } from "./rig.ts";
 import { scale } from "./scale.ts";
 import { shapes, speed } from "./speed.ts";
@@ -17,6 +17,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   capacity,
   faults,
   gate,
+  "gate-round-trips": gateRoundTrips,
   "gate-saturated": gateSaturated,
 };
 

@@ -10,6 +10,9 @@ import type { Receipts } from "./receipts.ts";
 
 /** Milliseconds of back-to-back work after which replies and acknowledgements get their turn. */
 const SLICE = 1;
+/** The share of its own work that a message may give up, and the milliseconds of lateness that are ever made up. */
+const CATCH_UP = 0.25;
+const MOST_LATE = 5;
 
 /** A consumer's handling of messages: check, record, work on one at a time, record again, hand over for the ack. */
 export class Workbench {
@@ -65,8 +68,11 @@ export class Workbench {
     if (this.#current) this.#current.tag = 0;
   }
 
-  /** Works through the backlog. Each message starts when the one before it ended, so the gaps cost nothing. */
-  #run(from: number): void {
+  /**
+   * Works through the backlog. Each message starts when the one before it ended, so the gaps cost nothing, and makes
+   * up for the time by which that one was `late`, so a machine that wakes us late does not slow the simulated consumer.
+   */
+  #run(from: number, late = 0): void {
     const { job: { settings }, now } = this.context;
     const { work } = settings.consumers;
     for (let began = from; (this.#current = this.#backlog.shift());) {
@@ -78,8 +84,10 @@ export class Workbench {
       const answer = this.#replies ? (this.rushing ? quickFib : fib)(settings.rpc.fib) : 0;
       const simulated = work[task.sequence % work.length];
       if (simulated > 0 && !this.rushing) {
-        return this.alarm!.set((this.#replies ? now() : began) + simulated, () => {
-          this.#run(this.#finish(task, began, answer, false));
+        const owed = (this.#replies ? now() : began) + simulated - late;
+        return this.alarm!.set(owed + Math.max(0, late - simulated * CATCH_UP), () => {
+          const ended = this.#finish(task, began, answer, false);
+          this.#run(ended, Math.min(ended - owed, MOST_LATE));
         });
       }
       began = this.#finish(task, began, answer, this.rushing && (simulated > 0 || this.#replies));

@@ -13,9 +13,13 @@ export interface PrivateApt {
   unpack(names: string[], root: string): Promise<void>;
 }
 
-/** Keeps apt away from the system's state, and from the hooks that would change it. */
+/**
+ * Keeps apt away from the system's state, and from the hooks that would change it. Container images turn
+ * its index off, and every call would then parse the lists again.
+ */
 function aptSettings(folder: string): string {
   return `Dir::State::Lists "${folder}/lists"; Dir::Cache "${folder}/cache"; Dir::Log "${folder}";
+Dir::Cache::pkgcache "pkgcache.bin"; Dir::Cache::srcpkgcache "srcpkgcache.bin";
 Debug::NoLocking "true"; Acquire::Languages "none"; APT::Install-Recommends "false";
 #clear APT::Update::Pre-Invoke;
 #clear APT::Update::Post-Invoke;

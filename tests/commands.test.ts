@@ -5,6 +5,7 @@ import process from "node:process";
 import { expect, test } from "bun:test";
 import { run } from "../src/mod.ts";
 import { selfCommand } from "../src/process/self.ts";
+import { freePorts } from "./support/broker.ts";
 import { freshFolder, harrier, ROOT, scenarioFile } from "./support/harrier.ts";
 import { sharedBroker } from "./support/shared-broker.ts";
 
@@ -116,4 +117,14 @@ test("a user's own test can run a scenario", async () => {
   const result = await run({ pattern: "hello", messages: 10 }, options);
   expect(result.variants[0].summary.completed.value).toBe(10);
   await expect(run({ pattern: "nope" }, options)).rejects.toMatchObject({ exitCode: 2 });
+});
+
+test("on a user's broker, all skips the scenarios that would harm it and says so", async () => {
+  const [closedPort] = await freePorts(1);
+  const { stderr } = await harrier(["run", "all", "--url", `amqp://127.0.0.1:${closedPort}`]);
+  expect([...stderr.matchAll(/Skipping (\S+):/g)].map(([, name]) => name)).toEqual([
+    "durability",
+    "publisher-confirms",
+    "chaos",
+  ]);
 });

@@ -49,6 +49,12 @@ test.each(RUNTIMES)(
   },
 );
 
+test("a user's consumer that prints its URL leaves no password in the log or the error", async () => {
+  const url = `amqp://${s.login()}${s.plain}/${encodeURIComponent(VHOST)}`;
+  const command = ["sh", "-c", 'echo "using $AMQP_URL"; echo "$AMQP_URL" >&2; exit 7'];
+  await expectFailure(url, { ...TINY, consumers: { command } }, /exited with code 7.*using amqp:/);
+});
+
 test("makes calls with a certificate for a login", async () => {
   const url = `amqps://localhost:${s.tlsPort}?${s.files()}&auth_mechanism=external`;
   const run = await harrier(["run", scenarioFile({ pattern: "rpc", messages: 20 }), "--json", "--url", url]);

@@ -1,16 +1,15 @@
 import { spawn } from "node:child_process";
-import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { mkdtempSync, readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
+import { makeScratch } from "../../src/process/scratch.ts";
 import { selfCommand } from "../../src/process/self.ts";
 import { until } from "../../src/support/deadline.ts";
 
 export const ROOT = join(import.meta.dirname, "../..");
 
-/** Removed when the test process ends. */
-const home = realpathSync(mkdtempSync(join(tmpdir(), "harrier-test-")));
-process.on("exit", () => rmSync(home, { recursive: true, force: true }));
+/** The guardian removes it when the test process ends. */
+const home = realpathSync(makeScratch("test").path);
 
 export const freshFolder = () => mkdtempSync(join(home, "t"));
 

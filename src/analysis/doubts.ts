@@ -1,6 +1,7 @@
 import type { MetricName } from "../metrics/catalog.ts";
 import { formatCount } from "../metrics/format.ts";
 import type { Round, VariantResult } from "../result/schema.ts";
+import type { Fault, Settings } from "../scenario/settings.ts";
 import { nameOf, targetOf } from "./phrases.ts";
 
 /** Why a variant's numbers cannot settle a question, as a clause; undefined if they can. */
@@ -29,15 +30,18 @@ export function missingRounds(variant: VariantResult, planned: number): Doubt {
   return length < planned ? `${nameOf(variant)} finished only ${length} of ${planned} rounds` : undefined;
 }
 
+/** The first of a variant's faults that struck nothing in this round, and whether it fired at all. */
+export function missedFault({ faults }: Round, settings: Settings): { fault: Fault; fired: boolean } | null {
+  const entry = settings.faults.findIndex((_, i) => !faults.some(({ entry, struck }) => entry === i && struck));
+  return entry < 0 ? null : { fault: settings.faults[entry], fired: faults.some((record) => record.entry === entry) };
+}
+
 /** A fault that never fired, or that hit nothing, tests nothing. */
 export function idleFault(variant: VariantResult): Doubt {
-  return firstDoubt(variant, ({ faults }) => {
-    const entry = variant.settings.faults.findIndex((_, i) =>
-      !faults.some(({ entry, struck }) => entry === i && struck)
-    );
-    if (entry < 0) return undefined;
-    const fault = variant.settings.faults[entry];
-    const fired = faults.some((record) => record.entry === entry);
+  return firstDoubt(variant, (round) => {
+    const missed = missedFault(round, variant.settings);
+    if (!missed) return undefined;
+    const { fault, fired } = missed;
     const what = fired ? "came when no message was queued, in flight or still to come" : "never fired";
     return `the ${fault.action} of ${targetOf(fault)} ${what}`;
   });

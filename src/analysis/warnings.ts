@@ -2,6 +2,7 @@ import { type Percentile, PERCENTILES } from "../metrics/catalog.ts";
 import { formatCount, formatMetric, formatTime } from "../metrics/format.ts";
 import type { Result, Round, VariantResult, Warning } from "../result/schema.ts";
 import { fellBehind, FULL, generatorLoad, overloaded } from "./bottleneck.ts";
+import { missedFault } from "./doubts.ts";
 import { likelyLossCause } from "./loss-cause.ts";
 
 /** A percentile needs this many samples beyond it before it says more than a few chance messages do. */
@@ -19,13 +20,11 @@ export const DETECTORS = {
     `The fate of ${formatCount(metrics.undrained!)} deliveries is unknown: ${gaveUp}. They are not counted as lost. ` +
       "Keep a consumer running, offer less, or raise drain.",
 
-  "fault-missed": ({ faults }, { settings }) => {
-    const entry = settings.faults.findIndex((_, at) => !faults.some((fault) => fault.entry === at && fault.struck));
-    if (entry < 0) return null;
-    const { action, target } = settings.faults[entry];
-    const what = faults.some((fault) => fault.entry === entry)
-      ? "struck when no message was queued, in flight or still to come"
-      : "never fired";
+  "fault-missed": (round, { settings }) => {
+    const missed = missedFault(round, settings);
+    if (!missed) return null;
+    const { action, target } = missed.fault;
+    const what = missed.fired ? "struck when no message was queued, in flight or still to come" : "never fired";
     return `The ${action} of the ${target} ${what}, so it proves nothing. Make it earlier, or the run longer.`;
   },
 

@@ -1,9 +1,8 @@
 import type { Command } from "commander";
+import { counted } from "../report/content/words.ts";
 import { loadPlans } from "../scenario/load.ts";
 import { addScenarioFlags, type ScenarioFlags } from "./flags.ts";
 import { print } from "./output.ts";
-
-const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 async function validate(targets: string[], { json, ...flags }: ScenarioFlags & { json?: boolean }): Promise<void> {
   for (const { name, variants, rounds, claims, resolved } of await loadPlans(targets, flags)) {

@@ -13,7 +13,6 @@ export class Bodies {
   /** The identity in the last body that `read` found intact. */
   producer = 0;
   sequence = 0;
-  argument = 0;
   readonly #body: Buffer;
 
   constructor(readonly token: number, size: number) {
@@ -44,7 +43,6 @@ export class Bodies {
     if (!sound || body.length !== size) return "corrupt";
     if (body.compare(this.#body, IDENTITY_BYTES, size, IDENTITY_BYTES, size) !== 0) return "corrupt";
     this.producer = origin & 0xffff;
-    this.argument = origin >>> 16;
     this.sequence = sequence;
     return "intact";
   }

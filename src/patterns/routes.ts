@@ -1,4 +1,5 @@
 import type { Settings } from "../scenario/settings.ts";
+import { sum } from "../support/sum.ts";
 import { PATTERNS } from "./patterns.ts";
 
 export interface Subscription {
@@ -55,6 +56,11 @@ export class Routes {
   deliveries(count: number): number {
     const keys = this.#unrouted.length;
     return Math.floor(count / keys) * this.#running[keys] + this.#running[count % keys];
+  }
+
+  /** The same over all producers, given how many each has published. */
+  deliveriesOfAll(counts: number[]): number {
+    return sum(counts.map((count) => this.deliveries(count)));
   }
 
   /** How many of a producer's first `count` messages go to this queue. */

@@ -2,7 +2,6 @@ import { formatTime } from "../metrics/format.ts";
 import { PATTERNS } from "../patterns/patterns.ts";
 import type { Routes } from "../patterns/routes.ts";
 import { pause } from "../support/deadline.ts";
-import { sum } from "../support/sum.ts";
 import type { Crew } from "./crew.ts";
 import type { Nemesis } from "./nemesis.ts";
 import { patienceOf, Stillness } from "./patience.ts";
@@ -102,7 +101,7 @@ export class Drain {
   }
 
   #addsUp(): boolean {
-    const expected = sum(this.crew.sent.map((count) => this.routes.deliveries(count)));
+    const expected = this.routes.deliveriesOfAll(this.crew.sent);
     return this.nemesis.records.length === 0 && this.crew.total("completed") === expected;
   }
 

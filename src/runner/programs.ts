@@ -3,7 +3,6 @@ import { formatTime } from "../metrics/format.ts";
 import type { Routes } from "../patterns/routes.ts";
 import { pause } from "../support/deadline.ts";
 import { broken } from "../support/errors.ts";
-import { sum } from "../support/sum.ts";
 import type { Crew } from "./crew.ts";
 import type { Nemesis } from "./nemesis.ts";
 import { Stillness } from "./patience.ts";
@@ -40,7 +39,7 @@ export class Programs {
   /** Null once they have finished; otherwise why Harrier stopped waiting. */
   async untilFinished(crew: Crew, nemesis: Nemesis, overtime: () => boolean): Promise<string | null> {
     const { drain } = crew.stage.job.settings;
-    const expected = sum(crew.sent.map((count) => this.routes.deliveries(count)));
+    const expected = this.routes.deliveriesOfAll(crew.sent);
     const stillness = new Stillness();
     for (;; await pause(50, crew.stage.signal)) {
       const unsettled = nemesis.active > 0 || crew.consumers.some((slot) => slot.state === "busy");

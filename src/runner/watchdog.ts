@@ -78,7 +78,7 @@ export class Watchdog {
   #checkDisk(): void {
     if (this.halted) return;
     const { sent, stage, startAt } = this.crew;
-    const backlog = sum(sent.map((count) => this.routes.deliveries(count))) - this.crew.total("completed");
+    const backlog = this.routes.deliveriesOfAll(sent) - this.crew.total("completed");
     const reason = diskShortage(stage.job.folder, sum(sent), Math.max(0, backlog));
     if (reason === null) return;
     this.halted = { at: performance.now() - startAt, reason };

@@ -4,13 +4,17 @@ import process from "node:process";
 const BROKEN = 4;
 
 /** Harrier's child processes start here too, and load only their own code. */
+const CHILDREN: Record<string, () => Promise<number>> = {
+  __worker: async () => await (await import("./worker/serve.ts")).serve(),
+  __tap: async () => await (await import("./network/tap.ts")).tap(),
+  __links: async () => await (await import("./network/links.ts")).links(),
+};
+
 async function dispatch(args: string[]): Promise<number> {
   if (process.platform === "win32") throw new Error("Windows has no POSIX signals to crash things with. Use WSL.");
   if (args[0] === "__guardian") return await (await import("./process/guardian-main.ts")).watch();
-  if (args[0] !== "__worker" && args[0] !== "__tap") return await (await import("./cli/program.ts")).main(args);
-  const code = args[0] === "__tap"
-    ? await (await import("./network/tap.ts")).tap()
-    : await (await import("./worker/serve.ts")).serve();
+  if (!Object.hasOwn(CHILDREN, args[0])) return await (await import("./cli/program.ts")).main(args);
+  const code = await CHILDREN[args[0]]();
   // A pipe takes output asynchronously, and exiting would cut it short.
   await new Promise((done) => process.stdout.write("", done));
   return code;

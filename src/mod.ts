@@ -1,3 +1,4 @@
+import { splitUrls } from "./amqp/url.ts";
 import { preflight } from "./experiment/preflight.ts";
 import { updateIndex } from "./experiment/results-index.ts";
 import { runPlan } from "./experiment/run.ts";
@@ -21,7 +22,8 @@ export interface RunOptions {
   vary?: string[];
   rounds?: number;
   seed?: number;
-  url?: string;
+  /** A list for the nodes of one cluster. */
+  url?: string | string[];
   /** As `HARRIER_MANAGEMENT_URL`. */
   managementUrl?: string;
   broker?: "local" | "docker";
@@ -41,7 +43,11 @@ export async function run(scenario: Scenario | string, options: RunOptions = {})
   const plans = typeof scenario === "string" ? await loadPlans([scenario], options) : [planOf(scenario, options)];
   if (plans.length !== 1) throw badInput(`run takes one scenario, and ${scenario} holds ${plans.length}.`);
   const { url, broker: kind, out = "results", signal = new AbortController().signal } = options;
-  const broker = { url, managementUrl: options.managementUrl, kind };
+  const broker = {
+    urls: url === undefined ? undefined : [url].flat().flatMap(splitUrls),
+    managementUrl: options.managementUrl,
+    kind,
+  };
   preflight(plans[0], broker);
   const observer = { say() {}, progress() {}, finished() {}, saved() {} };
   const command = `${url === undefined ? "" : `${NEEDS_URL} `}harrier run result.json`;

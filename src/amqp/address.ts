@@ -7,6 +7,8 @@ export interface Address {
   password: string;
   /** `external` logs in with the client certificate. */
   mechanism: "plain" | "external";
+  /** Which of the broker's nodes it leads to, from 0, if that is known. */
+  node?: number;
   /** Seconds; the broker's own value when absent. */
   heartbeat?: number;
   /** Present for `amqps`. The files' paths are absolute. */
@@ -25,4 +27,9 @@ export function loopbackAddress(port: number, login = GUEST): Address {
 /** Whether the host is this machine by its very name. */
 export function isLoopback({ host }: Address): boolean {
   return /^(localhost|127(\.\d+){3}|::1)$/i.test(host);
+}
+
+/** A broker's nodes in the order in which they are tried, starting with this one. */
+export function startingAt<T>(nodes: T[], first: number): T[] {
+  return [...nodes.slice(first), ...nodes.slice(0, first)];
 }

@@ -53,13 +53,24 @@ export function heartbeatOf(connection: ChannelModel): number {
   return ((connection.connection as unknown as { heartbeat?: number }).heartbeat ?? 0) * 1000;
 }
 
-/** Runs some channel operations on a connection of their own. */
+/** A connection to the first of a broker's nodes that takes one. If none does, the first one's refusal is thrown. */
+async function connectToAny([first, ...others]: Address[], signal?: AbortSignal): Promise<ChannelModel> {
+  try {
+    return await connect(first, "harrier", signal);
+  } catch (error) {
+    signal?.throwIfAborted();
+    if (others.length === 0) throw error;
+    return await connectToAny(others, signal).catch(() => Promise.reject(error));
+  }
+}
+
+/** Runs some channel operations on a connection of their own, to one node or to any of several. */
 export async function withChannel<T>(
-  address: Address,
+  where: Address | Address[],
   use: (channel: Channel) => Promise<T>,
   signal?: AbortSignal,
 ): Promise<T> {
-  const connection = await connect(address, "harrier", signal);
+  const connection = await connectToAny([where].flat(), signal);
   // A closing connection tells its cause to its own listeners, and only "channel ended" to a waiting call.
   let cause: unknown;
   connection.on("error", (error: Error) => cause ??= error);

@@ -14,6 +14,13 @@ function refuse(fault: string, hint = `Write it as ${SHAPE}.`): HarrierError {
   return badInput(`The broker URL ${fault}`, hint);
 }
 
+/** The URLs in a text that has one, or several with white space between. Any other space is `parseUrl`'s to refuse. */
+export function splitUrls(text: string): string[] {
+  return text.trim().split(/(?<!\s)\s+(?=amqps?:\/\/)/i).map((url, at, all) =>
+    at < all.length - 1 ? url.replace(/,$/, "") : url
+  );
+}
+
 /** Reads an AMQP URI as RabbitMQ specifies it, and refuses what clients would read in different ways. */
 export function parseUrl(url: string): Address {
   const text = url.trim();

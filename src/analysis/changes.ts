@@ -20,6 +20,7 @@ function software({ broker, runtime }: VariantResult): Facts {
     "runtime": `${runtime.name} ${runtime.version}`,
     "broker.version": broker.version,
     "broker.kind": broker.kind,
+    "broker.urls": broker.kind === "external" && broker.nodes > 1 ? broker.nodes : null,
     "broker.image": broker.image,
     "broker.platform": broker.platform,
     "broker.address": broker.address,

@@ -10,7 +10,7 @@ import { partOf } from "./parts.ts";
 import { judge, type Question } from "./verdict.ts";
 
 /** What a variant claims without being told to. */
-function implicitClaims({ name, settings }: VariantResult, own: Claim[]): Claim[] {
+function implicitClaims({ name, settings, broker }: VariantResult, own: Claim[]): Claim[] {
   const none = (metric: Claim["metric"], says: string): Claim => ({
     says,
     metric,
@@ -23,7 +23,7 @@ function implicitClaims({ name, settings }: VariantResult, own: Claim[]): Claim[
   const claimed = (...metrics: MetricName[]): boolean =>
     own.some(({ variant, metric }) => variant === name && metrics.includes(metric));
   const publishers = hasPrograms(workload.producers);
-  const safe = faults.length > 0 && faults.every((fault) => isSafeAgainst(workload, fault));
+  const safe = faults.length > 0 && faults.every((fault) => isSafeAgainst(workload, fault, broker));
   return [
     ...faults.length === 0 && !claimed("lost") ? [none("lost", "Nothing is lost")] : [],
     ...safe && !claimed("lost", "lostConfirmed")

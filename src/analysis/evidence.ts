@@ -2,6 +2,9 @@ import { type MetricName, METRICS } from "../metrics/catalog.ts";
 import { formatMetric, formatNumber, listed } from "../metrics/format.ts";
 import type { VariantResult } from "../result/schema.ts";
 import { type Fate, FATES } from "../result/stories.ts";
+import { oracleOf } from "../workload/oracle.ts";
+import { workloadOf } from "../workload/patterns.ts";
+import { harmsBroker } from "../workload/workload.ts";
 import { isWide, lowerBound, survivorsOnly } from "./caveats.ts";
 import type { Estimate } from "./interval.ts";
 import { capitalised, causesOf, nameOf, span, totalOf, whenFaults } from "./phrases.ts";
@@ -97,6 +100,16 @@ function measurementFacts(question: Question, other?: VariantResult): string[] {
   return [`${opening}${against}${whenFaults(subject)}${ratio}`];
 }
 
+/** What messages that a classic queue kept through a kill leave open. */
+function aboutPower(variant: VariantResult, metric: MetricName): string {
+  const workload = workloadOf(variant.settings);
+  const kept = fateBehind(metric) === "lost" &&
+    variant.rounds.every(({ metrics }) => !(metrics.lostConfirmed ?? metrics.lost));
+  const killed = harmsBroker(workload, "abrupt") && !harmsBroker(workload, "losesUnsynced");
+  const classic = oracleOf(workload).reachedQueues.some(({ type, durable }) => type === "classic" && durable);
+  return kept && killed && classic ? "That a classic queue survives a kill shows nothing about power loss." : "";
+}
+
 /** A sentence with the numbers behind an answer. `contrast` is a variant worth showing beside the subject. */
 export function evidenceFor(question: Question, { verdict, doubt }: Answer, contrast?: VariantResult): string {
   const { subject, reference, metric, relation, bound } = question;
@@ -112,5 +125,6 @@ export function evidenceFor(question: Question, { verdict, doubt }: Answer, cont
   const sentence = `${[...facts, ...claimed].join("; ")}${doubt ? `, but ${doubt}` : ""}.`;
   const fate = fateBehind(metric);
   const harmed = fate && (metric !== "lostConfirmed" || valuesOf(subject.rounds, metric).some((value) => value > 0));
-  return `${capitalised(sentence)} ${harmed ? causesOf(subject, fate) : ""}`.trimEnd();
+  return [capitalised(sentence), harmed && causesOf(subject, fate), verdict === "holds" && aboutPower(subject, metric)]
+    .filter(Boolean).join(" ");
 }

@@ -18,7 +18,7 @@ import { isPluginExchange, type Queue } from "../topology/topology.ts";
 import { oracleOf } from "../workload/oracle.ts";
 import { workloadOf } from "../workload/patterns.ts";
 import { stores } from "../workload/safety.ts";
-import { type ConsumerGroup, hasPrograms, type Workload } from "../workload/workload.ts";
+import { type ConsumerGroup, harmsBroker, hasPrograms, type Workload } from "../workload/workload.ts";
 
 /** The last day of community support of the newest series known here. Every older series' has passed. */
 const NEWEST_KNOWN = { series: "4.3", supportedUntil: "2026-11-30" };
@@ -31,13 +31,46 @@ export function isOutOfSupport(version: string, date: string): boolean {
 
 type Note = [applies: boolean, sentence: string];
 
-function queueNotes(queue: Queue, { producers, faults, custom }: Workload, { version }: BrokerInfo): Note[] {
+/** RabbitMQ's default `net_ticktime`, in seconds. */
+const NET_TICKTIME = 60;
+
+function clusterNotes(workload: Workload, { kind, nodes, version }: BrokerInfo): Note[] {
+  const { faults, broker: { config = {} } } = workload;
+  const tick = Number(config.net_ticktime ?? NET_TICKTIME) * 1000;
+  const brief = faults.some((fault) =>
+    effectsOf(fault).isolates && fault.downtime !== "forever" && fault.downtime < tick
+  );
+  return [
+    [
+      nodes > 1 && kind !== "external",
+      `The ${nodes} nodes share this machine's cores and disk, so rates say little about a cluster of ${nodes} machines.`,
+    ],
+    [
+      brief,
+      `A partition shorter than net_ticktime (${
+        formatTime(tick)
+      }) is noticed only by quorum queues. It holds classic ` +
+      "queues up, and does not test cluster_partition_handling.",
+    ],
+    [
+      "cluster_partition_handling" in config && isVersion(version, ">=4.3"),
+      "This version ignores cluster_partition_handling.",
+    ],
+    [
+      harmsBroker(workload, "losesUnsynced"),
+      "The power cut drops what was not synced, on a disk that keeps every sync. A real disk may lose more.",
+    ],
+  ];
+}
+
+function queueNotes(queue: Queue, workload: Workload, { version }: BrokerInfo): Note[] {
+  const { producers, faults, custom } = workload;
   const quorum = queue.type === "quorum";
   const plugins = pluginArguments(queue);
   const hints = ignoredArguments(queue, version).filter((name) => STORAGE_HINTS.test(name.replace(/^(x-)?/, "x-")));
   const priorities = new Set(producers.flatMap(({ message }) => message.priority ?? []));
   const levels = priorityLevels(queue, version);
-  const restarts = faults.some((fault) => fault.target === "broker" && effectsOf(fault).endsProcess);
+  const restarts = harmsBroker(workload, "endsProcess");
   return [
     [custom && hints.length > 0, `This version has no use for ${listed(hints)}.`],
     [
@@ -76,7 +109,7 @@ function queueNotes(queue: Queue, { producers, faults, custom }: Workload, { ver
       "Persistent messages in a transient queue are not kept over a restart.",
     ],
     [
-      faults.some((fault) => fault.target === "broker" && effectsOf(fault).abrupt),
+      harmsBroker(workload, "abrupt") && !harmsBroker(workload, "losesUnsynced"),
       "A process kill is not a power cut: what the broker had handed to the operating system survives it" +
       (isVersion(version, ">=4.0") && queue.type === "classic"
         ? ", and a classic queue on RabbitMQ 4 confirms without an fsync."
@@ -125,6 +158,7 @@ export function inForce(settings: Settings, broker: BrokerInfo, date: string): s
       "What was completed, lost and duplicated comes from the effects that verify printed.",
     ],
     ...queues.flatMap((queue) => queueNotes(queue, workload, broker)),
+    ...clusterNotes(workload, broker),
     [
       leftOut.length > 0,
       `${counted(leftOut.length, "exchange")} of a plugin's type, on no message's path, ${

@@ -36,11 +36,13 @@ export function totalOf({ rounds, settings, topology }: VariantResult, metric: M
 }
 
 /** ` when a consumer was killed`, from the faults that really happened; empty if none did. */
-export function whenFaults({ rounds }: VariantResult): string {
+export function whenFaults({ rounds, broker }: VariantResult): string {
   const phrase = ({ action, target }: FaultRecord): string =>
-    `${victimOf({ action, target })} was ${FAULT_KINDS[action].done}`;
+    `${victimOf({ action, target }, broker.nodes)} was ${FAULT_KINDS[action].done}`;
   const kinds = [...new Set(rounds.flatMap(({ faults }) => faults.map(phrase)))].map((kind) => {
-    const times = rounds.map(({ faults }) => faults.filter((fault) => phrase(fault) === kind).length);
+    const times = rounds.map(({ faults }) =>
+      faults.filter((fault) => phrase(fault) === kind && !(FAULT_KINDS[fault.action].inTurn && fault.node)).length
+    );
     return Math.max(...times) > 1 ? `${kind} ${span(times)} times` : kind;
   });
   return kinds.length > 0 ? ` when ${listed(kinds)}` : "";

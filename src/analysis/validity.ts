@@ -1,4 +1,4 @@
-import { effectsOf, victimOf } from "../faults/kinds.ts";
+import { effectsOf, FAULT_KINDS, isOnBroker, victimOf } from "../faults/kinds.ts";
 import type { MetricName } from "../metrics/catalog.ts";
 import { counted, listed } from "../metrics/format.ts";
 import type { FaultRecord, Round, VariantResult } from "../result/schema.ts";
@@ -38,12 +38,18 @@ export function whyMissed({ missed }: FaultRecord): string {
 }
 
 /** The first of a variant's faults that could have done no harm in this round, as a clause. */
-export function missedFault({ faults }: Round, planned: Fault[]): string | null {
-  const entry = planned.findIndex((_, i) => !faults.some(({ entry, struck }) => entry === i && struck));
+export function missedFault({ faults, nodes }: Round, planned: Fault[]): string | null {
+  // What goes through the nodes in turn has been tested only if it met messages at each.
+  const needed = (fault: Fault): number => FAULT_KINDS[fault.action].inTurn ? Math.max(1, nodes.length) : 1;
+  const entry = planned.findIndex((fault, i) =>
+    faults.filter(({ entry, struck }) => entry === i && struck).length < needed(fault)
+  );
   if (entry < 0) return null;
-  const record = faults.find((fault) => fault.entry === entry);
+  const record = faults.find((fault) => fault.entry === entry && !fault.struck);
   const what = record ? `came when ${whyMissed(record)}` : "never fired";
-  return `the ${planned[entry].action} of ${victimOf(planned[entry])} ${what}`;
+  return `the ${planned[entry].action} of ${
+    victimOf(record && isOnBroker(record) ? record : planned[entry], nodes.length)
+  } ${what}`;
 }
 
 /** A fault that never fired, or that could have done no harm, tests nothing. */

@@ -1,3 +1,4 @@
+import { isOnBroker } from "../faults/kinds.ts";
 import type { MetricName } from "../metrics/catalog.ts";
 import { counted, formatCount, formatMetric, formatTime, listed } from "../metrics/format.ts";
 import { DIAGNOSES, type Result, type Round, type VariantResult, type Warning } from "../result/schema.ts";
@@ -34,6 +35,21 @@ export const DETECTORS = {
     const missed = missedFault(round, settings.faults);
     return missed &&
       `A fault proves nothing: ${missed}. Aim it at a busy worker, or make it earlier or the load heavier.`;
+  },
+
+  "cluster-impaired": ({ conditions: { impaired }, metrics }, { settings }) =>
+    impaired !== null && !metrics.undrained && !settings.faults.some((fault) =>
+      isOnBroker(fault) && fault.downtime === "forever"
+    ) &&
+    `Every message is accounted for, but ${impaired}. The nodes' logs may say why.`,
+
+  "queue-vanished": ({ conditions: { vanished } }) => {
+    const gone = vanished.filter(({ durable }) => durable);
+    return gone.length > 0 &&
+      `The broker had lost the durable ${gone.length > 1 ? "queues" : "queue"} ${
+          shorten(listed(gone.map(({ queue }) => queue)), 200)
+        } at ${formatTime(Math.max(0, gone[0].at))}, with whatever was in there. A worker declared ` +
+        `${gone.length > 1 ? "them" : "it"} again, which a service of yours may not do.`;
   },
 
   "stop-forced": ({ faults }) =>
@@ -81,11 +97,13 @@ export const DETECTORS = {
     ({ diagnoses }) => diagnoses.find(({ code }) => code === wanted)?.text ?? null,
   ])),
 
-  "relay-saturated": ({ conditions: { relay } }) =>
-    relay !== null && relay.cpuShare > FULL &&
-    `Harrier's relay used ${
-      percent(relay.cpuShare)
-    } of a core, so rates and latencies may be its limit. Lower producers.rate.`,
+  "relay-saturated": ({ conditions: { relay, links } }) => {
+    const share = Math.max(relay?.cpuShare ?? 0, links?.cpuShare ?? 0);
+    return share > FULL &&
+      `Harrier's relay used ${
+        percent(share)
+      } of a core, so rates and latencies may be its limit. Lower producers.rate.`;
+  },
 
   "connection-lost": ({ conditions: { disconnects } }) =>
     disconnects > 0 &&

@@ -1,12 +1,17 @@
 import type { Address } from "../amqp/address.ts";
 import type { Management } from "../amqp/management.ts";
 import type { BrokerInfo } from "../result/schema.ts";
+import type { Disk } from "./disk.ts";
 import type { BrokerSetup } from "./setup.ts";
 
 /** A broker that accepts connections. */
 export interface Broker {
+  /** Of each node. They differ only in where they are. */
+  readonly addresses: Address[];
+  /** The first of those. */
   readonly address: Address;
   readonly info: BrokerInfo;
+  readonly cluster: Cluster;
   /** Null where it has no HTTP API, or Harrier was not told of it. */
   readonly management: Management | null;
   /** Null for a broker that Harrier did not start: that one is never harmed. */
@@ -15,16 +20,58 @@ export interface Broker {
   close(): Promise<void>;
 }
 
-/** What can be done to a private broker. Every call has a deadline of its own. */
+/** A queue by its name on the broker. */
+export interface QueueName {
+  vhost: string;
+  name: string;
+}
+
+/**
+ * A node's part in a queue. A classic queue's own node is its `leader`. A `lagging` mirror lacks older messages, and an
+ * `unready` replica is starting, electing or broken. `missing` is for a queue that the node does not know of.
+ */
+export type Role = "leader" | "follower" | "lagging" | "unready" | "none" | "missing";
+
+/** What can be learnt of a broker's nodes from outside. No call rejects, and none waits long. */
+export interface Cluster {
+  /** Whether `rolesOf` tells the whole truth, and is cheap enough to be asked all the time. */
+  readonly transparent: boolean;
+  /** The node's part in each queue; null if it does not answer, or is not serving. */
+  rolesOf(node: number, queues: QueueName[]): Promise<Role[] | null>;
+  /** Why the nodes are not one working cluster, as a clause; null if they are. */
+  flaw(): Promise<string | null>;
+}
+
+/** What can be done to a private broker. */
 export interface BrokerControl {
-  /** Aborts, with a `HarrierError` as the reason, if the broker exits without being told to. */
+  /** Aborts, with a `HarrierError` as the reason, if a node exits without being told to. */
   readonly crashed: AbortSignal;
+  readonly nodes: NodeControl[];
+  /** Null where the nodes reach each other directly. */
+  readonly links: Links | null;
+}
+
+/** The ways between a cluster's nodes. */
+export interface Links {
+  /** Sets how a node reaches all the others. `delay` is the milliseconds that a round trip takes longer. */
+  set(node: number, state: { silent: boolean; delay: number }): Promise<void>;
+  /** The relays' CPU milliseconds and resident bytes. */
+  usage(): Promise<{ cpuTime: number; memory: number } | null>;
+}
+
+/** What can be done to one node. Every call has a deadline of its own. */
+export interface NodeControl {
+  /** Null unless its data is on a file system of Harrier's own. */
+  readonly disk: Disk | null;
   /** SIGKILL to the Erlang VM. Resolves once it is gone. */
   kill(): Promise<void>;
   /** An orderly shutdown. Resolves once it is gone. */
   stop(): Promise<void>;
-  /** Starts it again on the same data and port. Resolves once it accepts connections. */
-  restart(signal: AbortSignal): Promise<void>;
+  /**
+   * Starts it again on the same data and port. Resolves once it accepts connections. The time for which it is
+   * `excused`, as when it may be waiting for another node, is not held against it.
+   */
+  restart(signal: AbortSignal, excused?: () => boolean): Promise<void>;
   /** SIGSTOP. */
   freeze(): Promise<void>;
   /** SIGCONT. */
@@ -35,7 +82,8 @@ export interface BrokerControl {
 
 /** Which broker the user asked for. With nothing set, Harrier finds a way to start a private one. */
 export interface BrokerChoice extends BrokerSetup {
-  url?: string;
+  /** One for each node of the user's broker. */
+  urls?: string[];
   managementUrl?: string;
   kind?: "local" | "docker";
   image?: string;

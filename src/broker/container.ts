@@ -6,19 +6,13 @@ import {
   ImageName,
   StartupCheckStrategy,
 } from "testcontainers";
-import type { Address } from "../amqp/address.ts";
-import { askEngine } from "../process/docker-engine.ts";
 import { within } from "../support/deadline.ts";
 import { broken, messageOf } from "../support/errors.ts";
-import { erlangArguments, loginEnvironment, LOOPBACK_ONLY, VM_IN_PLACE } from "./host.ts";
-import type { Extras } from "./setup.ts";
+import type { NodeSettings } from "./node-settings.ts";
 
 const CLIENT_MS = 30_000;
 const PULL_MS = 15 * 60_000;
 const START_MS = 60_000;
-const AMQP_PORT = 5672;
-const API_PORT = 15672;
-const PLUGINS_FILE = "/etc/rabbitmq/harrier_plugins";
 
 /** testcontainers' client for that engine. It takes its settings from the environment alone, and only once. */
 async function clientOf(engine: string, signal: AbortSignal): Promise<ContainerRuntimeClient> {
@@ -74,9 +68,18 @@ class NoWait extends StartupCheckStrategy {
   }
 }
 
+/** What one node's container is made with. */
+export interface ContainerPlan extends NodeSettings {
+  name: string;
+  network: string;
+  /** The port of this machine for each one inside. */
+  ports: [inside: number, outside: number][];
+  /** A folder of this machine, and where it appears inside. */
+  bind?: { source: string; target: string };
+}
+
 class BrokerContainer extends GenericContainer {
-  /** `ports` gives the port of this machine for each one inside. */
-  constructor(image: string, ports: [inside: number, outside: number][]) {
+  constructor(image: string, ports: ContainerPlan["ports"]) {
     super(image);
     this.withExposedPorts(...ports.map(([inside]) => inside));
     // A chosen port survives a restart, and without an address it would be published on every interface.
@@ -89,41 +92,15 @@ class BrokerContainer extends GenericContainer {
   }
 }
 
-/**
- * Creates the container of a private broker and starts it, without waiting for RabbitMQ. It gets a network of the same
- * name, so that no other container can reach it.
- */
-export async function createContainer(
-  engine: string,
-  image: string,
-  { name, address, apiPort, extras }: { name: string; address: Address; apiPort: number; extras: Extras },
-): Promise<void> {
-  const { config = "", plugins = [], erlang = "", managed } = extras;
-  const files = [
-    { content: config && `${config}\n`, target: "/etc/rabbitmq/conf.d/90-harrier.conf" },
-    { content: plugins.length > 0 ? `[${plugins.join(",")}].\n` : "", target: PLUGINS_FILE },
-  ].filter(({ content }) => content !== "").map((file) => ({ ...file, mode: 0o666 }));
-  const { status, body } = await askEngine(engine, "POST", "/networks/create", {
-    body: { Name: name, Driver: "bridge" },
-  });
-  if (status !== 201) throw broken(`Docker cannot create a network for the broker: ${body.trim()}`);
-  const starting = new BrokerContainer(image, [
-    [AMQP_PORT, address.port],
-    ...managed ? [[API_PORT, apiPort] as [number, number]] : [],
-  ])
-    .withCopyContentToContainer(files)
+/** Creates a node's container and starts it, without waiting for RabbitMQ. */
+export async function createContainer(image: string, plan: ContainerPlan): Promise<void> {
+  const { name, network, ports, files, env, bind } = plan;
+  const starting = new BrokerContainer(image, ports)
+    .withCopyContentToContainer(Object.entries(files).map(([target, content]) => ({ target, content, mode: 0o666 })))
     .withName(name)
-    .withNetworkMode(name)
-    .withEnvironment({
-      ...loginEnvironment(address),
-      ...LOOPBACK_ONLY,
-      ...VM_IN_PLACE,
-      RABBITMQ_NODENAME: "rabbit@localhost",
-      RABBITMQ_LOGS: "-",
-      ...plugins.length > 0 && { RABBITMQ_ENABLED_PLUGINS_FILE: PLUGINS_FILE },
-      // Seen from inside, a connection to the published port does not come from loopback.
-      RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: `${erlangArguments(name)} -rabbit loopback_users [] ${erlang}`,
-    })
+    .withNetworkMode(network)
+    .withBindMounts(bind ? [bind] : [])
+    .withEnvironment(env)
     // No Ryuk, which listens on every interface. The guardian does its job.
     .withAutoCleanup(false)
     .withWaitStrategy(new NoWait())

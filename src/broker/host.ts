@@ -4,6 +4,8 @@ import type { Management } from "../amqp/management.ts";
 import type { BrokerInfo } from "../result/schema.ts";
 import { broken, type HarrierError } from "../support/errors.ts";
 import { DEAD_LETTER_RETRY } from "../topology/queue-rules.ts";
+import type { Mesh } from "./cluster/mesh.ts";
+import type { Disk } from "./disk.ts";
 
 /** An Erlang VM, from its start to its end. */
 export interface Vm {
@@ -19,17 +21,27 @@ export interface Vm {
   quoteLog(): Promise<string>;
 }
 
-/** Where a private broker lives: a data folder and a loopback port, on which one VM after another can run. */
+/** Where one node lives: a data folder and a loopback port, on which one VM after another can run. */
 export interface Host {
-  /** The broker's cluster name, by which it is told from any other on that port. */
-  readonly name: string;
   readonly address: Address;
+  readonly disk: Disk | null;
+  launch(signal: AbortSignal): Promise<Vm>;
+  /** Ends whatever runs and removes everything. */
+  dispose(): Promise<void>;
+}
+
+/** All that a private broker is made of, before it is started. */
+export interface Site {
+  /** The broker's cluster name, by which it is told from any other on those ports. */
+  readonly name: string;
+  readonly hosts: Host[];
   readonly management: Management | null;
   /** Those that it was told to start. */
   readonly plugins: string[];
   readonly info: Pick<BrokerInfo, "kind" | "image" | "dataInMemory">;
-  launch(signal: AbortSignal): Promise<Vm>;
-  /** Ends whatever runs and removes everything. */
+  /** Null for a single node in a network of its own. */
+  readonly mesh: Mesh | null;
+  /** Removes what the hosts share, once they are gone. */
   dispose(): Promise<void>;
 }
 

@@ -8,7 +8,7 @@ import type { Environment } from "./program.ts";
 export interface Installation {
   /** The `rabbitmq-server` script. */
   launcher: string;
-  epmd: string;
+
   /** What they need to find each other. */
   env: Environment;
 }
@@ -61,15 +61,13 @@ function withErlang(launcher: string): Installation {
   const beside = [dirname(launcher), ...kegOnlyErlangs(launcher), join(launcher, "../../bin")]
     .filter((folder) => findProgram("erl", [folder]));
   const folders = [...beside, ...searchPath()];
-  const erl = findProgram("erl", folders);
-  const epmd = erl && findProgram("epmd", [dirname(realpathSync(erl)), ...folders]);
-  if (!epmd) {
+  if (!findProgram("erl", folders)) {
     throw broken(
-      `${launcher} needs Erlang, and ${erl ? "epmd" : "erl"} is not on PATH.`,
+      `${launcher} needs Erlang, and erl is not on PATH.`,
       "Add the bin folder of Erlang to PATH, or use --broker docker.",
     );
   }
-  return { launcher: unwrapped(launcher), epmd, env: { PATH: folders.join(delimiter) } };
+  return { launcher: unwrapped(launcher), env: { PATH: folders.join(delimiter) } };
 }
 
 /** The RabbitMQ that HARRIER_RABBITMQ_SERVER names, or else one on PATH or in a usual place. */

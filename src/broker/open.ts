@@ -1,6 +1,6 @@
 import process from "node:process";
 import { GUEST } from "../amqp/address.ts";
-import { badInput, broken, EXIT, messageOf } from "../support/errors.ts";
+import { badInput, broken, EXIT, HarrierError, messageOf } from "../support/errors.ts";
 import type { Broker, BrokerChoice } from "./broker.ts";
 import { DEFAULT_IMAGE, startInDocker } from "./docker.ts";
 import { findEngine } from "./engine.ts";
@@ -8,7 +8,7 @@ import { openExternal } from "./external.ts";
 import { randomLogin } from "./host.ts";
 import { findInstalled, type Installation } from "./installed.ts";
 import { startLocal } from "./local.ts";
-import { extrasOf, RefusedSetup } from "./setup.ts";
+import { extrasOf } from "./setup.ts";
 import { findUnpacked } from "./unpack.ts";
 
 type Say = (line: string) => void;
@@ -16,14 +16,14 @@ type Say = (line: string) => void;
 const IMAGE_NAME = /^[a-z0-9][\w.:/-]{0,400}(@sha256:[a-f0-9]{64})?$/i;
 
 /** Refuses a choice that contradicts itself. It starts nothing, so every variant's can be checked before any load. */
-export function checkChoice({ url, kind, image, config = {}, plugins = [] }: BrokerChoice): void {
-  if (url !== undefined && Object.keys(config).length + plugins.length > 0) {
+export function checkChoice({ urls, kind, image, config = {}, plugins = [] }: BrokerChoice): void {
+  if (urls !== undefined && Object.keys(config).length + plugins.length > 0) {
     throw badInput(
       "broker.config and broker.plugins are for a private broker, and Harrier changes nothing of yours.",
       "Run it without --url and HARRIER_URL.",
     );
   }
-  if (url !== undefined && (image ?? kind) !== undefined) {
+  if (urls !== undefined && (image ?? kind) !== undefined) {
     throw badInput(
       `A URL names your own broker, but ${image === undefined ? "--broker" : "an image"} asks for a private one.`,
       "Leave out one of the two. The URL comes from --url or HARRIER_URL.",
@@ -43,7 +43,7 @@ interface Way {
   goingOn?: string;
 }
 
-/** The broker of the first way that delivers one. If none does, the last failure is the cause. */
+/** The broker of the first way that delivers one. If none does, the last failure is the cause. Bad input is final. */
 async function firstOf(ways: Way[], say: Say, signal: AbortSignal): Promise<Broker> {
   let failure: unknown = nothingToRun();
   for (const { start, goingOn } of ways) {
@@ -52,7 +52,7 @@ async function firstOf(ways: Way[], say: Say, signal: AbortSignal): Promise<Brok
       if (broker) return broker;
     } catch (error) {
       signal.throwIfAborted();
-      if (goingOn === undefined || error instanceof RefusedSetup) throw error;
+      if (goingOn === undefined || (error instanceof HarrierError && error.exitCode === EXIT.badInput)) throw error;
       say(messageOf(failure = error));
       say(goingOn);
     }
@@ -66,7 +66,7 @@ function blameSetup(error: unknown): never {
     !/failed_to_prepare_configuration|no setting with that name|Error transforming datatype|invalid_configuration/
       .test(said)
   ) throw error;
-  throw new RefusedSetup(`This RabbitMQ refuses broker.config. ${said}`, EXIT.badInput);
+  throw badInput(`This RabbitMQ refuses broker.config. ${said}`);
 }
 
 function nothingToRun(): Error {
@@ -87,7 +87,7 @@ function nothingToRun(): Error {
 export async function openBroker(choice: BrokerChoice, say: Say, signal: AbortSignal): Promise<Broker> {
   checkChoice(choice);
   signal.throwIfAborted();
-  if (choice.url !== undefined) return await openExternal(choice.url, choice.managementUrl, signal);
+  if (choice.urls !== undefined) return await openExternal(choice.urls, choice.managementUrl, signal);
   const extras = extrasOf(choice);
   const login = choice.asGuest ? GUEST : randomLogin();
   const inDocker = (engine: string): Promise<Broker> =>

@@ -26,9 +26,9 @@ export async function freePorts(count: number): Promise<number[]> {
   throw broken(`Cannot listen on 127.0.0.1, on any of ${PROBES} ports between ${FIRST_PORT} and ${LAST_PORT}.`);
 }
 
-/** Whether the output of RabbitMQ, epmd or Docker says that a port is taken. */
+/** Whether the output of RabbitMQ or Docker says that a port is taken. */
 function tellsOfTakenPort(output: string): boolean {
-  return /eaddrinuse|already in use|in use by|already allocated|already a epmd running/i.test(output);
+  return /eaddrinuse|already in use|in use by|already allocated/i.test(output);
 }
 
 /** Runs `start`, which picks free ports, again when another program took one of them first. */

@@ -1,18 +1,22 @@
 import type { Credentials } from "../amqp/address.ts";
 import type { Management } from "../amqp/management.ts";
-import { HarrierError } from "../support/errors.ts";
 
 /** What a scenario asks of a private broker. */
 export interface BrokerSetup {
   /** Keys of rabbitmq.conf. */
   config?: Record<string, string | number | boolean>;
   plugins?: string[];
+  nodes?: number;
   /** Whether Harrier needs its HTTP API. */
   managed?: boolean;
+  /** Whether its nodes reach each other through relays. */
+  relayed?: boolean;
+  /** Whether each node has a file system of Harrier's own. */
+  ownDisks?: boolean;
 }
 
 /** Additions to a private broker's configuration. */
-export interface Extras {
+export interface Extras extends Pick<BrokerSetup, "nodes" | "relayed" | "ownDisks"> {
   /** Lines of rabbitmq.conf. */
   config?: string;
   plugins?: string[];
@@ -24,7 +28,8 @@ export interface Extras {
 const MANAGEMENT = "rabbitmq_management";
 
 export function extrasOf(
-  { config: { channel_tick_interval: tick, ...config } = {}, plugins = [], managed }: BrokerSetup,
+  { config: { channel_tick_interval: tick, ...config } = {}, plugins = [], managed, nodes, relayed, ownDisks }:
+    BrokerSetup,
 ): Extras {
   // Some plugins bring the API along, which would then listen on every interface.
   const api = managed || plugins.length > 0;
@@ -40,12 +45,10 @@ export function extrasOf(
     // How often consumer timeouts are checked. rabbitmq.conf has no key for it.
     erlang: tick === undefined ? "" : `-rabbit channel_tick_interval ${tick}`,
     managed: api,
+    ...{ nodes, relayed, ownDisks },
   };
 }
 
 export function loopbackManagement(port: number, { username, password }: Credentials): Management {
   return { url: `http://127.0.0.1:${port}`, username, password };
 }
-
-/** A broker cannot be what the scenario asks, so no other way to one is tried. */
-export class RefusedSetup extends HarrierError {}

@@ -1,17 +1,19 @@
 import type { Address } from "../amqp/address.ts";
 import { closeQuietly, connect, serverOf } from "../amqp/connect.ts";
 import { redact } from "../amqp/url.ts";
-import { pause, until, within } from "../support/deadline.ts";
-import { broken, EXIT, messageOf, openFilesHint } from "../support/errors.ts";
+import { pause, until, within, withinUnless } from "../support/deadline.ts";
+import { badInput, broken, messageOf, openFilesHint } from "../support/errors.ts";
 import { isVersion } from "../support/versions.ts";
-import type { Broker, BrokerControl } from "./broker.ts";
-import { type Host, OLDEST_SERIES, tooOld, type Vm } from "./host.ts";
-import { RefusedSetup } from "./setup.ts";
+import type { Broker, NodeControl } from "./broker.ts";
+import { clusterFromOutside } from "./cluster/outside.ts";
+import type { Disk } from "./disk.ts";
+import { type Host, OLDEST_SERIES, type Site, tooOld, type Vm } from "./host.ts";
 
 const BOOT_MS = 120_000;
 const STOP_MS = 120_000;
 const KILL_MS = 30_000;
 const LISTING_MS = 30_000;
+const FORMING_MS = 30_000;
 const POLL_MS = 25;
 const SAMPLE_MS = 500;
 
@@ -32,8 +34,8 @@ async function greet(address: Address, name: string, signal: AbortSignal): Promi
   }
 }
 
-/** Starts, signals and watches the lives of one broker. */
-class Supervisor implements BrokerControl {
+/** Starts, signals and watches the lives of one node. */
+class Supervisor implements NodeControl {
   readonly #crash = new AbortController();
   readonly #closing = new AbortController();
   readonly crashed = this.#crash.signal;
@@ -44,9 +46,14 @@ class Supervisor implements BrokerControl {
   #cpuOfThisLife = 0;
   #closed?: Promise<void>;
 
-  constructor(private readonly host: Host) {}
+  /** `title` is what messages call it. */
+  constructor(private readonly site: Site, private readonly host: Host, private readonly title: string) {}
 
-  async boot(outer: AbortSignal): Promise<Server> {
+  get disk(): Disk | null {
+    return this.host.disk;
+  }
+
+  async boot(outer: AbortSignal, excused = (): boolean => false): Promise<Server> {
     const over = new AbortController();
     const signal = AbortSignal.any([outer, this.#closing.signal, over.signal]);
     signal.throwIfAborted();
@@ -56,12 +63,12 @@ class Supervisor implements BrokerControl {
     const died = life.ended.then((how) => {
       clearInterval(sampler);
       this.#noteEnd(life, how);
-      throw broken(`RabbitMQ ended while it started (${how}).`);
+      throw broken(`${this.title} ended while it started (${how}).`);
     });
-    const answered = greet(this.host.address, this.host.name, signal);
-    const late = (): Error => broken(`RabbitMQ accepted no connection in ${BOOT_MS / 1000} s.`);
+    const answered = greet(this.host.address, this.site.name, signal);
+    const late = (): Error => broken(`${this.title} accepted no connection in ${BOOT_MS / 1000} s.`);
     try {
-      const server = await within(Promise.race([died, answered]), BOOT_MS, late, signal);
+      const server = await withinUnless(Promise.race([died, answered]), BOOT_MS, excused, late, signal);
       this.#meantToRun = true;
       return server;
     } catch (error) {
@@ -75,7 +82,7 @@ class Supervisor implements BrokerControl {
 
   /** A broker that lacks a plugin starts without it, and only its log tells. */
   async checkPlugins(signal: AbortSignal): Promise<void> {
-    const { plugins } = this.host;
+    const { plugins } = this.site;
     if (plugins.length === 0) return;
     let started: string | undefined;
     const listed = async (): Promise<boolean> =>
@@ -83,7 +90,7 @@ class Supervisor implements BrokerControl {
     await until(listed, LISTING_MS, () => broken("RabbitMQ's log does not say which plugins it started."), signal);
     await pause(POLL_MS, signal).then(listed);
     const missing = plugins.filter((name) => !new RegExp(`\\* ${name}\\b`).test(started!));
-    if (missing.length > 0) throw new RefusedSetup(`This RabbitMQ has no plugin ${missing.join(", ")}.`, EXIT.badInput);
+    if (missing.length > 0) throw badInput(`This RabbitMQ has no plugin ${missing.join(", ")}.`);
   }
 
   async #noteEnd(life: Vm, how: string): Promise<void> {
@@ -94,12 +101,12 @@ class Supervisor implements BrokerControl {
     this.#meantToRun = false;
     const hint = how === "SIGKILL" ? "The system may have run out of memory." : undefined;
     const said = redact(await life.quoteLog(), this.host.address);
-    this.#crash.abort(broken(`RabbitMQ ended without being told to (${how}).${said}`, hint));
+    this.#crash.abort(broken(`${this.title} ended without being told to (${how}).${said}`, hint));
   }
 
-  async restart(signal: AbortSignal): Promise<void> {
-    if (this.#life !== null) throw broken("The broker cannot be started again while it runs.");
-    await this.boot(signal);
+  async restart(signal: AbortSignal, excused?: () => boolean): Promise<void> {
+    if (this.#life !== null) throw broken(`${this.title} cannot be started again while it runs.`);
+    await this.boot(signal, excused);
   }
 
   async kill(): Promise<void> {
@@ -109,7 +116,7 @@ class Supervisor implements BrokerControl {
     // One last reading, which the signal does not wait for.
     this.usage();
     await life.signal("SIGKILL");
-    await within(life.ended, KILL_MS, () => broken(`RabbitMQ is still there ${KILL_MS / 1000} s after SIGKILL.`));
+    await within(life.ended, KILL_MS, () => broken(`${this.title} is still there ${KILL_MS / 1000} s after SIGKILL.`));
   }
 
   async stop(): Promise<void> {
@@ -118,7 +125,7 @@ class Supervisor implements BrokerControl {
     this.#meantToRun = false;
     await life.signal("SIGTERM");
     await life.signal("SIGCONT");
-    const late = (): Error => broken(`RabbitMQ did not shut down in ${STOP_MS / 1000} s.`);
+    const late = (): Error => broken(`${this.title} did not shut down in ${STOP_MS / 1000} s.`);
     await within(life.ended, STOP_MS, late);
   }
 
@@ -148,16 +155,31 @@ class Supervisor implements BrokerControl {
   }
 }
 
-/** Boots a broker on `host`, and owns the host from then on: a failure or an abort disposes of it. */
-export async function supervise(host: Host, signal: AbortSignal): Promise<Broker> {
-  const control = new Supervisor(host);
+/** Boots a broker's nodes in turn, and owns the site from then on: a failure or an abort disposes of it. */
+export async function supervise(site: Site, signal: AbortSignal): Promise<Broker> {
+  const { hosts, mesh, management } = site;
+  const nodes = hosts.map((host, node) =>
+    new Supervisor(site, host, hosts.length > 1 ? `RabbitMQ's node ${node}` : "RabbitMQ")
+  );
+  const crashed = AbortSignal.any([...nodes.map((node) => node.crashed), ...mesh ? [mesh.failed] : []]);
+  const addresses = hosts.map(({ address }, node) => ({ ...address, node }));
+  const cluster = mesh?.cluster ?? clusterFromOutside(addresses, null);
+  let closed: Promise<void> | undefined;
+  const close = (): Promise<void> =>
+    closed ??= Promise.all(nodes.map((node) => node.close())).finally(mesh?.close).then(site.dispose);
   try {
-    const info = { ...host.info, ...await control.boot(signal), address: null };
+    const starting = AbortSignal.any([signal, crashed]);
+    const info = { ...site.info, ...await nodes[0].boot(starting), address: null, nodes: nodes.length };
     if (isVersion(info.version, `<${OLDEST_SERIES}`)) throw tooOld(info.version);
-    await control.checkPlugins(signal);
-    return { address: host.address, management: host.management, info, control, close: () => control.close() };
+    await nodes[0].checkPlugins(starting);
+    for (const node of nodes.slice(1)) await node.boot(starting);
+    let flaw: string | null = null;
+    const formed = async (): Promise<boolean> => nodes.length === 1 || (flaw = await cluster.flaw()) === null;
+    await until(formed, FORMING_MS, () => broken(`The nodes did not form a cluster: ${flaw}.`), starting);
+    const control = { crashed, nodes, links: mesh?.links ?? null };
+    return { addresses, address: addresses[0], management, info, cluster, control, close };
   } catch (error) {
-    await control.close();
+    await close();
     throw error;
   }
 }

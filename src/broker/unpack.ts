@@ -87,7 +87,7 @@ export async function findUnpacked(say: (line: string) => void, signal: AbortSig
     );
   return {
     launcher: join(root, LAUNCHER),
-    epmd: join(root, ERLANG, "bin/epmd"),
+
     env: {
       PATH: [join(root, ERLANG, "bin"), ...searchPath()].join(delimiter),
       ERL_ROOTDIR: join(root, ERLANG),

@@ -1,6 +1,6 @@
 import process from "node:process";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { parseUrl } from "../amqp/url.ts";
+import { parseUrl, splitUrls } from "../amqp/url.ts";
 import type { BrokerChoice } from "../broker/broker.ts";
 import { type Runtime, RUNTIMES } from "../process/self.ts";
 import { badInput, EXIT, HarrierError } from "../support/errors.ts";
@@ -19,7 +19,7 @@ export interface BrokerFlags {
 
 export interface LoadFlags extends ScenarioFlags, BrokerFlags {
   seed?: number;
-  url?: string;
+  url?: string[];
   runtime?: Runtime;
   out: string;
   json?: boolean;
@@ -50,15 +50,19 @@ export function addBrokerFlags(command: Command): Command {
 /** The flags of every command that sends load. */
 export function addLoadFlags(command: Command): Command {
   return addBrokerFlags(addScenarioFlags(command))
-    .option("--url <url>", "use your own broker; with a password, set HARRIER_URL instead")
+    .option(
+      "--url <url>",
+      "use your own broker, once for each node; with a password, set HARRIER_URL instead",
+      repeatable,
+    )
     .addOption(new Option("--runtime <name>", "what the workers run on (default: what runs Harrier)").choices(RUNTIMES))
     .option("--seed <n>", "the seed of every random choice", wholeNumber)
     .option("--out <dir>", "where run folders go", "results")
     .option("--json", "print result.json and nothing else");
 }
 
-/** A URL that names a user and no password gets one from the terminal. */
-async function withPassword(url: string): Promise<string> {
+/** A URL that names a user and no password gets one from the terminal. `typed` has those given so far, by user. */
+async function withPassword(url: string, typed: Map<string, string>): Promise<string> {
   const [, start, user, rest] = /^\s*(amqps?:\/\/)([^:@/?#]+)(@.*)$/is.exec(url) ?? [];
   if (user === undefined) return url;
   parseUrl(`${start}${user}:${rest}`);
@@ -67,15 +71,16 @@ async function withPassword(url: string): Promise<string> {
   }
   const { read } = await import("read");
   const prompt = `Password of ${printable(user)}:`;
-  const password = await read({ prompt, silent: true, output: process.stderr }).catch(() => {
+  const password = typed.get(user) ?? await read({ prompt, silent: true, output: process.stderr }).catch(() => {
     throw new HarrierError("Interrupted.", EXIT.interrupted);
   }).finally(() => tell(""));
+  typed.set(user, password);
   return `${start}${user}:${encodeURIComponent(password)}${rest}`;
 }
 
 /** A flag that asks for a private broker wins over a URL in the environment. */
-export async function brokerChoice({ url, broker, image }: LoadFlags): Promise<BrokerChoice> {
-  if (url !== undefined && /^[^/]*\/\/[^/@]*:.*@/s.test(url)) {
+export async function brokerChoice({ url: flagged, broker, image }: LoadFlags): Promise<BrokerChoice> {
+  for (const url of flagged?.flatMap(splitUrls).filter((url) => /^[^/]*\/\/[^/@]*:.*@/s.test(url)) ?? []) {
     const { username, password } = parseUrl(url);
     if (password !== "" && !(username === "guest" && password === "guest")) {
       throw badInput(
@@ -85,9 +90,10 @@ export async function brokerChoice({ url, broker, image }: LoadFlags): Promise<B
     }
   }
   const inherited = broker === undefined && image === undefined ? process.env.HARRIER_URL || undefined : undefined;
-  const given = url ?? inherited;
+  const given = (flagged ?? (inherited === undefined ? undefined : [inherited]))?.flatMap(splitUrls);
+  const typed = new Map<string, string>();
   return {
-    url: given && await withPassword(given),
+    urls: given && await Array.fromAsync(given, (url) => withPassword(url, typed)),
     managementUrl: process.env.HARRIER_MANAGEMENT_URL || undefined,
     kind: broker,
   };

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { refuseChangedWorkload, workloadChanges } from "../analysis/changes.ts";
 import { exitCodeOf, worstExit } from "../analysis/outcome.ts";
-import { preflight, unfitForUrl } from "../experiment/preflight.ts";
+import { preflight, unfitness } from "../experiment/preflight.ts";
 import { indexFile, noteNotRun, updateIndex } from "../experiment/results-index.ts";
 import { runPlan } from "../experiment/run.ts";
 import { openResult } from "../experiment/saved.ts";
@@ -10,7 +10,7 @@ import { claimsText } from "../report/terminal.ts";
 import type { Result } from "../result/schema.ts";
 import { loadPlans } from "../scenario/load.ts";
 import type { Plan } from "../scenario/settings.ts";
-import { BUILTINS } from "../scenario/source/builtins.ts";
+import { SUITES } from "../scenario/source/builtins.ts";
 import { badInput, type ExitCode } from "../support/errors.ts";
 import { addLoadFlags, brokerChoice, type LoadFlags, wholeNumber } from "./flags.ts";
 import { onInterrupt } from "./interrupt.ts";
@@ -53,15 +53,15 @@ async function run(targets: string[], flags: RunFlags): Promise<ExitCode> {
     hasBaseline: baseline !== null,
   });
   const unasked = ({ target }: Plan): boolean =>
-    targets.includes("all") && Object.hasOwn(BUILTINS, target!) && !targets.includes(target!);
+    targets.some((name) => SUITES.get(name)?.includes(target!)) && !targets.includes(target!);
   const { plans = [], skipped = [] } = Object.groupBy(
     loaded,
-    (plan) => broker.url !== undefined && unfitForUrl(plan, broker) && unasked(plan) ? "skipped" : "plans",
+    (plan) => unasked(plan) && unfitness(plan, broker) ? "skipped" : "plans",
   );
   for (const plan of plans) preflight(plan, broker);
   checkGate(plans, baseline?.result ?? null, flags);
   for (const plan of skipped) {
-    const { why } = unfitForUrl(plan, broker)!;
+    const { why } = unfitness(plan, broker)!;
     tell(`Skipping ${plan.name}: it ${why}`);
     await noteNotRun(out, plan, "skipped", `Not run: it ${why}`);
   }
@@ -96,7 +96,7 @@ async function run(targets: string[], flags: RunFlags): Promise<ExitCode> {
 export function addRun(program: Command, exit: (code: ExitCode) => void): void {
   const command = program.command("run")
     .description("run scenarios and judge their claims; with none, list the built-in ones")
-    .argument("[scenario...]", "built-in names, files or folders, or `all`");
+    .argument("[scenario...]", "built-in names, files or folders, `all` or `all-clusters`");
   addLoadFlags(command)
     .option("--rounds <n>", "repeats of each variant", wholeNumber)
     .option("--baseline <result>", "fail on a regression against this saved result")

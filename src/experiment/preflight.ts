@@ -1,21 +1,50 @@
 import { parseManagementUrl } from "../amqp/management.ts";
-import { parseUrl } from "../amqp/url.ts";
 import type { BrokerChoice } from "../broker/broker.ts";
+import { lackForPowerCuts } from "../broker/disk.ts";
+import { parseUrls } from "../broker/external.ts";
 import { checkChoice } from "../broker/open.ts";
+import { effectsOf, isOnBroker } from "../faults/kinds.ts";
+import { counted } from "../metrics/format.ts";
 import { selfCommand } from "../process/self.ts";
 import { chosenReserve } from "../round/disk.ts";
+import { groupsOf } from "../scenario/schema/clients.ts";
 import { programTexts } from "../scenario/schema/program-conflicts.ts";
-import { placeholdersIn } from "../scenario/schema/programs.ts";
+import { type ConnectTo, placeholdersIn } from "../scenario/schema/programs.ts";
+import type { Settings } from "../scenario/schema/schema.ts";
 import type { Plan } from "../scenario/settings.ts";
 import { badInput } from "../support/errors.ts";
 import { workloadOf } from "../workload/patterns.ts";
-import { needsVirtualHost } from "../workload/workload.ts";
+import { harmsBroker, needsVirtualHost } from "../workload/workload.ts";
 
-/** Why a plan cannot run on the user's broker, and what to do; null if it can. */
-export function unfitForUrl({ variants }: Plan, { managementUrl }: BrokerChoice): { why: string; hint: string } | null {
+/** Why a plan cannot run here, to follow its name, and what to do. */
+export interface Unfit {
+  why: string;
+  hint: string;
+}
+
+function unfitForUrls({ variants }: Plan, urls: string[], managementUrl: string | undefined): Unfit | null {
   const hint = "Run it without --url and HARRIER_URL, on a private broker.";
-  if (variants.some(({ settings }) => settings.faults.some((fault) => fault.target === "broker"))) {
-    return { why: "has a fault on the broker, and Harrier never harms a broker that it did not start.", hint };
+  const all = variants.map(({ settings }) => settings);
+  if (all.some(({ faults }) => faults.some((fault) => isOnBroker(fault) && !effectsOf(fault).opaque))) {
+    return {
+      why: "has a fault on the broker, and Harrier never harms a broker that it did not start.",
+      hint: `${hint} To hit a node of your own, use the action command.`,
+    };
+  }
+  const other = all.find(({ broker: { nodes } }) => nodes > 1 && nodes !== urls.length);
+  if (other) {
+    const given = counted(urls.length, "URL");
+    return {
+      why: `is for ${other.broker.nodes} nodes, and has ${given}.`,
+      hint: `Give a URL for each node. Or: ${hint}`,
+    };
+  }
+  const byRole = all.flatMap(placementsOf).find((where) => where === "leader" || where === "follower");
+  if (byRole && urls.length > 1 && managementUrl === undefined) {
+    return {
+      why: `connects to a ${byRole}, which only the management API can find in your cluster.`,
+      hint: "Set HARRIER_MANAGEMENT_URL, or give connectTo a node's index: the position of its URL, from 0.",
+    };
   }
   if (managementUrl !== undefined || !variants.some(({ settings }) => needsVirtualHost(workloadOf(settings)))) {
     return null;
@@ -27,6 +56,31 @@ export function unfitForUrl({ variants }: Plan, { managementUrl }: BrokerChoice)
   };
 }
 
+function placementsOf({ producers, consumers }: Settings): ConnectTo[] {
+  return [...groupsOf(producers), ...groupsOf(consumers)].map(({ connectTo }) => connectTo);
+}
+
+/** Why a plan cannot run on the user's broker, or on this machine; null if it can. */
+export function unfitness(plan: Plan, { urls, managementUrl }: BrokerChoice): Unfit | null {
+  if (urls) return unfitForUrls(plan, urls, managementUrl);
+  const lack = plan.variants.some(({ settings }) => harmsBroker(settings, "losesUnsynced")) && lackForPowerCuts();
+  return lack
+    ? {
+      why: `has a power cut, which needs ${lack}.`,
+      hint: "A kill needs nothing, and shows nothing about power loss.",
+    }
+    : null;
+}
+
+function checkPlacements(name: string, settings: Settings, nodes: number): void {
+  const beyond = placementsOf(settings).find((where) => where === "follower" ? nodes < 2 : Number(where) >= nodes);
+  if (beyond === undefined) return;
+  throw badInput(
+    `${name} has connectTo: ${beyond}, and the broker has ${counted(nodes, "node")}.`,
+    "Nodes are numbered from 0. Raise broker.nodes, or give a URL for each node of your cluster.",
+  );
+}
+
 /** Refuses, before any broker is started or touched, a plan that cannot run with this broker on this machine. */
 export function preflight(plan: Plan, choice: BrokerChoice): void {
   chosenReserve();
@@ -34,8 +88,13 @@ export function preflight(plan: Plan, choice: BrokerChoice): void {
     selfCommand([], settings.runtime);
     checkChoice({ ...choice, ...settings.broker });
   }
-  if (choice.url === undefined) return;
-  const address = parseUrl(choice.url);
+  const unfit = unfitness(plan, choice);
+  if (unfit) throw badInput(`${plan.name} ${unfit.why}`, unfit.hint);
+  for (const { settings } of plan.variants) {
+    checkPlacements(plan.name, settings, choice.urls?.length ?? settings.broker.nodes);
+  }
+  if (choice.urls === undefined) return;
+  const [address] = parseUrls(choice.urls);
   if (choice.managementUrl !== undefined) parseManagementUrl(choice.managementUrl, address);
   if (plan.variants.some(({ settings }) => placeholdersIn(programTexts(settings).words).includes("url"))) {
     throw badInput(
@@ -43,6 +102,4 @@ export function preflight(plan: Plan, choice: BrokerChoice): void {
       "Pass it in env, or read AMQP_URL.",
     );
   }
-  const unfit = unfitForUrl(plan, choice);
-  if (unfit) throw badInput(`${plan.name} ${unfit.why}`, unfit.hint);
 }

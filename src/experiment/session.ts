@@ -3,9 +3,7 @@ import { mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { inForce } from "../analysis/in-force.ts";
 import { summarise } from "../analysis/summary.ts";
-import type { Broker, BrokerChoice } from "../broker/broker.ts";
-import { openBroker } from "../broker/open.ts";
-import { prime } from "../broker/prime.ts";
+import type { BrokerChoice } from "../broker/broker.ts";
 import type { History } from "../history/history.ts";
 import { reconcile } from "../ledger/reconcile.ts";
 import { makeScratch } from "../process/scratch.ts";
@@ -16,13 +14,13 @@ import { type Story, writeStories } from "../result/stories.ts";
 import type { Progress } from "../round/context.ts";
 import { DEADLINES } from "../round/deadlines.ts";
 import { runRound } from "../round/round.ts";
-import type { Settings } from "../scenario/schema/schema.ts";
 import type { Plan, Variant } from "../scenario/settings.ts";
 import { badInput, messageOf } from "../support/errors.ts";
 import type { ExchangeType } from "../topology/topology.ts";
 import { oracleOf } from "../workload/oracle.ts";
 import { workloadOf } from "../workload/patterns.ts";
-import { needsVirtualHost, relayedRoles, type Workload } from "../workload/workload.ts";
+import { relayedRoles, type Workload } from "../workload/workload.ts";
+import { Brokers } from "./brokers.ts";
 import { environmentOf, runtimeInfo } from "./environment.ts";
 
 /** Before a command, makes a shell refuse to repeat a run on another broker than the user's. */
@@ -68,9 +66,7 @@ export class Session {
   folder = "";
   readonly #id = randomBytes(4).toString("hex");
   readonly #startedAt = new Date().toISOString();
-  /** By their settings. */
-  readonly #brokers = new Map<string, Broker>();
-  readonly #primed = new Set<string>();
+  readonly #brokers: Brokers;
   /** By name, in the order in which they were added. */
   readonly #variants = new Map<string, VariantResult>();
   /** How many rounds each variant has begun, by its name. */
@@ -78,7 +74,9 @@ export class Session {
   readonly #runtimes = new Map<Runtime | undefined, RuntimeInfo>();
   #rounds = 0;
 
-  constructor(readonly plan: Plan, readonly options: SessionOptions) {}
+  constructor(readonly plan: Plan, readonly options: SessionOptions) {
+    this.#brokers = new Brokers(plan.variants.map(({ settings }) => settings), options);
+  }
 
   /** Starts what is needed, and gives a result with no rounds yet. */
   async open(): Promise<Result> {
@@ -120,23 +118,9 @@ export class Session {
 
   /** Starts a variant's broker, unless another has the same, and gives its result with no rounds yet. */
   async add(variant: Variant): Promise<VariantResult> {
-    const { options: { broker: choice, observer, signal }, plan } = this;
     const { name, settings } = variant;
     const workload = workloadOf(settings);
-    const key = JSON.stringify(settings.broker);
-    // If one variant needs the API, all have it, so that it is not what they differ in.
-    const managed = [variant, ...plan.variants].some((each) =>
-      needsVirtualHost(workloadOf(each.settings)) || each.settings.broker.plugins?.length
-    );
-    if (!this.#brokers.has(key)) {
-      this.#brokers.set(key, await openBroker({ ...choice, ...settings.broker, managed }, observer.say, signal));
-    }
-    const { control, address, info: broker } = this.#brokerFor(settings);
-    for (const { type } of control ? oracleOf(workload).reachedQueues : []) {
-      if (this.#primed.size < this.#primed.add(`${type} ${key}`).size) {
-        await prime(address, `harrier.${type}`, type, signal);
-      }
-    }
+    const { info: broker } = await this.#brokers.for(settings);
     const result: VariantResult = {
       ...{ ...variant, broker, rounds: [], summary: summarise([]) },
       topology: outlineOfTopology(workload),
@@ -159,7 +143,7 @@ export class Session {
     try {
       const history = await runRound({
         workload: workloadOf(settings),
-        broker: this.#brokerFor(settings),
+        broker: await this.#brokers.for(settings),
         prefix: `harrier.${this.#id}.${order}`,
         seed: [this.plan.seed, number],
         workingFolder: this.plan.folder,
@@ -169,6 +153,7 @@ export class Session {
         signal,
         onProgress: (progress) => observer.progress(label, progress),
       }, journals.path);
+      if (history.impaired !== null) await this.#brokers.discard(settings);
       const keep = (stories: Iterable<Story>): Promise<void> => writeStories(join(this.folder, file), stories, signal);
       const { stories, ...account } = await reconcile(history, { keep, signal });
       const round = { order, ...account, stories: stories.kept > 0 ? { file, ...stories } : null };
@@ -181,7 +166,7 @@ export class Session {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#brokers.values()].map((broker) => broker.close()));
+    await this.#brokers.close();
   }
 
   /** What a user's programs declared and published is known only from a round. */
@@ -191,10 +176,6 @@ export class Session {
     const outline = outlineOfTopology(workloadOf(variant.settings));
     variant.topology = sent ? { ...outline, fanOut: metrics.expected! / (metrics.published || 1) } : outline;
     variant.inForce = inForce(variant.settings, variant.broker, this.#startedAt);
-  }
-
-  #brokerFor(settings: Settings): Broker {
-    return this.#brokers.get(JSON.stringify(settings.broker))!;
   }
 
   #makeFolder(path: string): void {

@@ -4,3 +4,7 @@ export { disconnect } from "./disconnect.ts";
 export { freeze } from "./freeze.ts";
 export { kill } from "./kill.ts";
 export { stop } from "./stop.ts";
+export { command } from "./command.ts";
+export { partition } from "./partition.ts";
+export { powerCut as "power-cut" } from "./power-cut.ts";
+export { rollingRestart as "rolling-restart" } from "./rolling-restart.ts";

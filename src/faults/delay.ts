@@ -1,7 +1,7 @@
-import type { FaultKind } from "./fault.ts";
+import { type FaultKind, NODES, WORKERS } from "./fault.ts";
 
 export const delay: FaultKind = {
-  meaning: "its round trips take longer",
+  meaning: "a worker's round trips, or a node's to the others, take longer",
   done: "delayed",
   effects: {
     endsProcess: false,
@@ -11,7 +11,8 @@ export const delay: FaultKind = {
     silences: false,
     network: true,
   },
-  takesAmount: true,
+  targets: [...WORKERS, ...NODES],
+  needs: ["by"],
   async inject({ wire }, { by }) {
     await wire!.slow(by!);
     return { recover: () => wire!.mend() };

@@ -10,11 +10,17 @@ export interface Effects {
   pauses: boolean;
   /** Nothing is heard from it for the downtime, which can cost it a connection that has heartbeats. */
   silences: boolean;
-  /** It acts on the way to the broker, which therefore leads through the relay. */
+  /** It acts on a worker's way to the broker, or on a node's to the others, which therefore leads through a relay. */
   network: boolean;
+  /** The node hears nothing from the others, and still serves its clients. */
+  isolates?: true;
+  /** Whatever the node had not synced to disk is gone. */
+  losesUnsynced?: true;
+  /** Harrier does not know what it does. Its other effects are the worst that is usual. */
+  opaque?: true;
 }
 
-/** A worker's way to the broker. */
+/** A worker's way to the broker, or a node's to the other nodes. */
 export interface Wire {
   /** Resets its connections, and refuses new ones. */
   cut(): Promise<void>;
@@ -22,11 +28,11 @@ export interface Wire {
   hold(): Promise<void>;
   /** Makes each round trip so many milliseconds longer. */
   slow(by: number): Promise<void>;
-  /** Undoes any of these. Resolves once the worker is connected. */
+  /** Undoes any of these. For a worker, resolves once it is connected. */
   mend(): Promise<void>;
 }
 
-/** A worker's process, or the broker. Each call sends its signal before it first waits. */
+/** A worker's process, or one or more of the broker's nodes. Each call sends its signal before it first waits. */
 export interface Target {
   kill(): Promise<void>;
   /** False if it overran its deadline and was killed. */
@@ -35,8 +41,11 @@ export interface Target {
   restart(): Promise<void>;
   freeze(): Promise<void>;
   thaw(): Promise<void>;
-  /** The broker has none. */
   wire?: Wire;
+  /** Of a node: kills it, and drops what its disk has not been made to keep. */
+  cutPower?(): Promise<void>;
+  /** Of the broker: runs a user's command, and gives the function that runs the one that undoes it. */
+  command?(run: string[], recover: string[] | undefined): Promise<() => Promise<void>>;
 }
 
 export interface Injection {
@@ -46,6 +55,19 @@ export interface Injection {
   recover(): Promise<void>;
 }
 
+export const WORKERS = ["consumer", "producer"] as const;
+/** Each of these is one node. */
+export const NODES = ["broker", "leader", "follower"] as const;
+export const TARGETS = [...WORKERS, ...NODES, "cluster"] as const;
+export type TargetName = typeof TARGETS[number];
+
+/** The keys that only some actions have. */
+export interface FaultOptions {
+  by?: number;
+  run?: string[];
+  recover?: string[];
+}
+
 /** One action of a scenario's `faults`. */
 export interface FaultKind {
   /** For the schema's help. */
@@ -53,8 +75,13 @@ export interface FaultKind {
   /** As in "consumer 0 was killed". */
   done: string;
   effects: Effects;
-  /** Whether a scenario must say `by` how much. */
-  takesAmount?: boolean;
+  /** What a scenario may aim it at. Without this, anything. */
+  targets?: readonly TargetName[];
+  /** Whether it hits each node of its target in turn, the next only when that is safe. */
+  inTurn?: boolean;
+  /** The keys that a scenario must give it, and those that it may, besides those of every fault. */
+  needs?: (keyof FaultOptions)[];
+  takes?: (keyof FaultOptions)[];
   /** Resolves once the fault has taken effect. */
-  inject(target: Target, options: { by?: number }): Promise<Injection>;
+  inject(target: Target, options: FaultOptions): Promise<Injection>;
 }

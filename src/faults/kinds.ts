@@ -1,6 +1,6 @@
 import { formatTime } from "../metrics/format.ts";
 import * as actions from "./actions.ts";
-import type { Effects, FaultKind } from "./fault.ts";
+import type { Effects, FaultKind, TargetName } from "./fault.ts";
 
 export type Action = keyof typeof actions;
 
@@ -8,8 +8,6 @@ export type Action = keyof typeof actions;
 export const FAULT_KINDS: Record<Action, FaultKind> = { ...actions };
 
 export const ACTIONS = Object.keys(FAULT_KINDS) as [Action, ...Action[]];
-
-export const TARGETS = ["consumer", "producer", "broker"] as const;
 
 /** When a fault strikes a user's consumer. `any` does not aim. */
 export const MOMENTS = ["after-ack", "before-ack", "any"] as const;
@@ -22,16 +20,32 @@ export function effectsOf({ action }: { action: Action }): Effects {
   return FAULT_KINDS[action].effects;
 }
 
+/** Whether it can cost its target a connection: to the broker, or to the other nodes. */
+export function interrupts(fault: { action: Action }): boolean {
+  const { dropsConnections, silences, isolates = false } = effectsOf(fault);
+  return dropsConnections || silences || isolates;
+}
+
 /** A fault as planned, or as it happened. */
 interface Described {
   action: Action;
-  target: typeof TARGETS[number];
+  target: TargetName;
   index?: number | null;
 }
 
-/** "the broker", "consumer 0" or "a consumer". */
-export function victimOf({ target, index }: Described): string {
-  return target === "broker" ? "the broker" : typeof index === "number" ? `${target} ${index}` : `a ${target}`;
+/** Whether it hits the broker, or some of its nodes, and no worker. */
+export function isOnBroker({ target }: Pick<Described, "target">): boolean {
+  return target !== "consumer" && target !== "producer";
+}
+
+/** "consumer 0", "a consumer", "the broker", "node 1" or "node 0 (the leader)". `nodes` is how many the broker has. */
+export function victimOf({ action, target, index }: Described, nodes = 1): string {
+  const known = typeof index === "number";
+  if (!isOnBroker({ target })) return known ? `${target} ${index}` : `a ${target}`;
+  const role = { leader: "the leader", follower: "a follower" }[target as string];
+  if (known) return `node ${index}${role ? ` (${role})` : ""}`;
+  if (target === "cluster") return FAULT_KINDS[action].inTurn ? "each node" : "every node";
+  return role ?? (nodes > 1 && !effectsOf({ action }).opaque ? "a node" : "the broker");
 }
 
 /** "consumer 0 was killed at 1 s". */

@@ -1,3 +1,4 @@
+import { effectsOf, isOnBroker } from "../faults/kinds.ts";
 import type { FaultRecord, Round } from "../result/schema.ts";
 import type { Learned } from "../topology/learned.ts";
 import type { Envelope } from "../topology/router.ts";
@@ -49,7 +50,7 @@ export interface ProcessFacts extends Author {
 }
 
 /** A fault as it happened, before the ledger has judged it. */
-export interface FaultFacts extends Omit<FaultRecord, "struck" | "missed" | "outage"> {
+export interface FaultFacts extends Omit<FaultRecord, "struck" | "missed" | "outage" | "publisherOutage"> {
   /** Which of the worker's processes was hit. */
   life: number | null;
   /** The queue of a consumer that was hit; null where a fault touches every queue. */
@@ -58,6 +59,10 @@ export interface FaultFacts extends Omit<FaultRecord, "struck" | "missed" | "out
   downAt: number;
   /** Whether a producer that was hit still had messages to send or to see confirmed. */
   publishing: boolean;
+  /** Of a fault on one node of several: the queues that the node led, and those of which it had any copy. */
+  held?: { leads: number[]; copies: number[] };
+  /** Why it may have touched nothing, to follow "came when". */
+  idle?: string;
 }
 
 /** All that is known of a round besides its journals. The ledger judges from this alone. */
@@ -94,8 +99,11 @@ export interface History extends Pick<Round, "startedAt" | "elapsed"> {
   relay: Round["conditions"]["relay"];
   blocked: Round["conditions"]["blocked"];
   policies: Round["conditions"]["policies"];
+  /** Empty for a single node. */
+  nodes: Round["nodes"];
+  impaired: Round["conditions"]["impaired"];
   /** The share of all the machine's cores that was busy, and a private broker's use, while the load lasted. */
-  machine: { cpu: number | null; cores: number; broker: Round["conditions"]["broker"] };
+  machine: { cpu: number | null; cores: number } & Pick<Round["conditions"], "broker" | "links">;
 }
 
 /** The stretch that rates are taken over. It has no fixed end in a round of so many messages. */
@@ -111,8 +119,13 @@ export function hits(fault: FaultFacts, { role, index, life }: Author): boolean 
 
 /** Whether a fault hit this process, or the broker while the process lived. */
 export function touches(fault: FaultFacts, process: ProcessFacts): boolean {
-  if (fault.target !== "broker") return hits(fault, process);
+  if (!isOnBroker(fault)) return hits(fault, process);
   return process.bornAt <= fault.downAt && (process.endedAt ?? Infinity) >= fault.at;
+}
+
+/** Whether a fault on the broker may have left some of it working, so that only evidence shows whom it reached. */
+export function isPartial(fault: FaultFacts): boolean {
+  return isOnBroker(fault) && (fault.index !== null || effectsOf(fault).opaque === true);
 }
 
 /** What a message is called. */

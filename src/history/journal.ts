@@ -15,7 +15,10 @@ export const Kind = {
   sentAll: 4,
   /** `extra` messages from this sequence number on are about to be published again. */
   resent: 5,
-  /** The connection was lost. `extra` is its heartbeat interval in milliseconds, or 0 without one. */
+  /**
+   * The connection was lost. `extra` is its heartbeat interval in milliseconds, or 0 without one; `sequence` is one more
+   * than the node that it led to, or 0 if that is not known.
+   */
   disconnected: 6,
   /** What happened to an intact message is in the flags; with `worked`, `extra` is its microseconds of work. */
   delivery: 7,
@@ -33,16 +36,18 @@ export const Kind = {
   returned: 15,
   /** A stream's consumer has finished all before the offset whose low and high halves are `sequence` and `extra`. */
   offset: 16,
+  /** The broker no longer knew `queue`, which is about to be declared again. */
+  vanished: 17,
   /** The rest are the tap's, of a user's program. It acknowledged a message, `extra` microseconds after it could begin on it. */
-  acked: 17,
+  acked: 18,
   /** It published a message that it had received again. */
-  forwarded: 18,
+  forwarded: 19,
   /** A fault dropped its acknowledgement, or its publish. */
-  dropped: 19,
+  dropped: 20,
   /** Its channel closed on a message that it held. */
-  released: 20,
+  released: 21,
   /** It printed that it had sent a message. Once transcribed, only of one that it never published. */
-  reported: 21,
+  reported: 22,
 } as const;
 
 export const Flag = {
@@ -95,8 +100,13 @@ export function titleOf({ role, index }: Omit<Author, "life">): string {
   return `${role[0].toUpperCase()}${role.slice(1)} ${index}`;
 }
 
-export function journalPath(folder: string, { role, index, life }: Author): string {
-  return join(folder, `${role}-${index}-${life}.journal`);
+/** What tells one process life from every other of its round. */
+export function authorName({ role, index, life }: Author): string {
+  return `${role}-${index}-${life}`;
+}
+
+export function journalPath(folder: string, author: Author): string {
+  return join(folder, `${authorName(author)}.journal`);
 }
 
 /** An append-only file. What was flushed is with the kernel, and so survives SIGKILL. */

@@ -2,6 +2,7 @@ import process from "node:process";
 import type { Address } from "../amqp/address.ts";
 import { secretUrl } from "../amqp/url.ts";
 import { Child } from "../process/child.ts";
+import type { Errand } from "../process/errand.ts";
 import { present } from "../scenario/schema/fields.ts";
 import { filledIn } from "../scenario/schema/programs.ts";
 import type { ConsumerGroup, Workload } from "../workload/workload.ts";
@@ -16,12 +17,12 @@ export interface Whereto {
   workingFolder: string;
 }
 
-/** Starts a user's command, without a shell, with its placeholders filled in. */
-export function startCommand(
+/** A user's command and its environment, with their placeholders filled in. It runs without a shell. */
+export function commandLine(
   command: string[],
   extra: Record<string, string>,
   { address, queue, dir, workingFolder }: Whereto,
-): Child {
+): Omit<Errand, "log"> {
   const { host, port, username: user, password, vhost } = address;
   const values = { url: secretUrl(address), host, port: `${port}`, user, password, vhost, queue: queue ?? "", dir };
   const { HARRIER_URL: _, HARRIER_MANAGEMENT_URL: _management, AMQP_QUEUE: _queue, ...inherited } = process.env;
@@ -32,7 +33,12 @@ export function startCommand(
     PYTHONUNBUFFERED: "1",
     ...Object.fromEntries(Object.entries(extra).map(([name, value]) => [name, filledIn(value, values)])),
   };
-  return new Child(command.map((word) => filledIn(word, values)), { cwd: workingFolder, env });
+  return { command: command.map((word) => filledIn(word, values)), cwd: workingFolder, env };
+}
+
+export function startCommand(...given: Parameters<typeof commandLine>): Child {
+  const { command, ...options } = commandLine(...given);
+  return new Child(command, options);
 }
 
 /** The queue that the scenario gives a group of consumers, if it does. */

@@ -42,6 +42,8 @@ export interface RoundServices {
   /** Milliseconds that Harrier's own worker may take to start, and a program to subscribe. */
   deadlines: { start: number; subscribe: number };
 
+  /** While this holds, those deadlines stand still. */
+  brokerIsHurt(): boolean;
   /** Its status has changed. */
   onStatus(): void;
 

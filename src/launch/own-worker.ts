@@ -5,7 +5,7 @@ import { journalPath, titleOf } from "../history/journal.ts";
 import { formatTime } from "../metrics/format.ts";
 import { Child } from "../process/child.ts";
 import { selfCommand } from "../process/self.ts";
-import { within } from "../support/deadline.ts";
+import { withinUnless } from "../support/deadline.ts";
 import { broken, type HarrierError } from "../support/errors.ts";
 import { measureClock } from "../worker/clock.ts";
 import {
@@ -54,7 +54,7 @@ export class OwnWorker implements WorkerProcess {
     const late = (): Error => broken(`${titleOf(this.job)} was not ready after ${formatTime(start)}.`);
     // Its calls fail only when it has exited.
     const connected = this.#setUp().then(() => this.#connected.promise, () => this.child.ended);
-    await within(Promise.race([connected, this.child.ended]), start, late, signal);
+    await withinUnless(Promise.race([connected, this.child.ended]), start, this.round.brokerIsHurt, late, signal);
   }
 
   async ask(request: keyof Requests, ...args: unknown[]): Promise<boolean> {
@@ -70,7 +70,7 @@ export class OwnWorker implements WorkerProcess {
   exitError(how: string): HarrierError {
     const name = titleOf(this.job);
     if (this.#failure) return broken(`${name}: ${this.#failure.message}`, this.#failure.hint);
-    const said = redact(this.#stderr.trim(), this.job.address);
+    const said = redact(this.#stderr.trim(), this.job.addresses[0]);
     return broken(
       `${name} (pid ${this.child.pid}) ${how}, which no fault called for.${said && `\n${said}`}`,
       how.includes("SIGKILL") ? "If nobody killed it, the machine may have run out of memory." : undefined,

@@ -1,7 +1,7 @@
 import { type BirpcReturn, createBirpc } from "birpc";
 import type { Address } from "../amqp/address.ts";
 import { redact } from "../amqp/url.ts";
-import { type Author, journalPath } from "../history/journal.ts";
+import { type Author, authorName } from "../history/journal.ts";
 import { formatTime } from "../metrics/format.ts";
 import {
   type Place,
@@ -36,12 +36,12 @@ export class TapProcess {
     let said = "";
     stderr.setEncoding("utf8").on("data", (text: string) => said = (said + text).slice(-2000));
     this.calls = createBirpc<TapCalls, TapListenerCalls>({
-      sighted: (author, sighting) => this.#listeners.get(journalPath("", author))?.(sighting),
+      sighted: (author, sighting) => this.#listeners.get(authorName(author))?.(sighting),
       failed: (message, hint) => void (this.#failure ??= broken(message, hint)),
     }, overLines(stdout, stdin, () => {}));
     this.#child.ended.then((how) => {
       if (!this.#closing) {
-        fail(this.#failure ?? broken(`The relay ${how}.\n${redact(said.trim(), job.address)}`.trim()));
+        fail(this.#failure ?? broken(`The relay ${how}.\n${redact(said.trim(), job.addresses[0])}`.trim()));
       }
       this.calls.$close();
     });
@@ -52,22 +52,23 @@ export class TapProcess {
     this.#ports = await within(opening, ms, () => broken(`The relay was not ready after ${formatTime(ms)}.`), signal);
   }
 
-  /** Where a worker reaches the broker: at the relay, if it goes through that. */
-  addressOf(place: Place): Address {
+  /** Where a worker reaches the broker through the relay; null if it does not go through that. */
+  addressOf(place: Place): Address | null {
     const port = this.#ports[placeName(place)];
-    return port === undefined ? this.job.address : { ...this.job.address, host: "127.0.0.1", port, tls: undefined };
+    if (port === undefined) return null;
+    return { ...this.job.addresses[0], host: "127.0.0.1", port, tls: undefined, node: undefined };
   }
 
   /** Has the tap watch a program's process, which is about to start. */
   watch(author: Author, listener: (sighting: Sighting) => void): void {
-    this.#listeners.set(journalPath("", author), listener);
+    this.#listeners.set(authorName(author), listener);
     this.calls.begin(author).catch(() => {});
   }
 
   /** The last that there is to know of a process that has ended; null if the tap has too. */
   async unwatch(author: Author): Promise<Sighting | null> {
     const last = await this.calls.end(author).catch(() => null);
-    this.#listeners.delete(journalPath("", author));
+    this.#listeners.delete(authorName(author));
     return last;
   }
 

@@ -4,7 +4,7 @@ import { type Author, Cut, journalPath, titleOf } from "../history/journal.ts";
 import { formatTime } from "../metrics/format.ts";
 import { blankSighting, type Report, type Sighting } from "../network/protocol.ts";
 import { type Child, CLEAN_EXIT } from "../process/child.ts";
-import { until } from "../support/deadline.ts";
+import { until, withinUnless } from "../support/deadline.ts";
 import { broken, type HarrierError } from "../support/errors.ts";
 import { quote } from "../support/text.ts";
 import { blankStatus, type Job } from "../worker/protocol.ts";
@@ -29,7 +29,7 @@ export class UserProgram implements WorkerProcess {
   #flushQueued = false;
 
   constructor(readonly program: ProgramClient, readonly job: Job, readonly round: RoundServices) {
-    const { role, index, life, workload, address, folder } = job;
+    const { role, index, life, workload, addresses: [address], folder } = job;
     const author = this.#author = { role, index, life };
     const queue = queueFor(
       workload,
@@ -68,7 +68,9 @@ export class UserProgram implements WorkerProcess {
       );
     const isReady = (): boolean =>
       role === "consumer" ? this.status.connected : life > 0 || this.sighting.firstPublishAt !== null;
-    await until(() => !this.child.alive || isReady(), subscribe, late, signal);
+    const over = new AbortController();
+    const waiting = until(() => !this.child.alive || isReady(), Infinity, late, over.signal);
+    await withinUnless(waiting, subscribe, this.round.brokerIsHurt, late, signal).finally(() => over.abort());
   }
 
   ask(): Promise<boolean> {

@@ -1,6 +1,6 @@
-import { effectsOf, strikeOf } from "../faults/kinds.ts";
-import { type FaultFacts, hits, type ProcessFacts, touches } from "../history/history.ts";
-import { Cut } from "../history/journal.ts";
+import { effectsOf, interrupts, strikeOf } from "../faults/kinds.ts";
+import { type FaultFacts, hits, isPartial, type ProcessFacts, touches } from "../history/history.ts";
+import { Cut, type JournalReader } from "../history/journal.ts";
 import { formatTime } from "../metrics/format.ts";
 
 /** For how long after a pause the loss of a connection is still put down to it, in milliseconds. */
@@ -43,7 +43,9 @@ export class Breaks {
   /** In time order. */
   of(process: ProcessFacts): Break[] {
     if (!this.#byProcess.has(process)) {
-      const dropping = this.faults.filter((fault) => effectsOf(fault).dropsConnections && touches(fault, process));
+      const dropping = this.faults.filter((fault) =>
+        effectsOf(fault).dropsConnections && !isPartial(fault) && touches(fault, process)
+      );
       this.#byProcess.set(process, dropping.map((fault) => this.#caused(process, fault, fault.downAt)));
     }
     return this.#byProcess.get(process)!;
@@ -54,8 +56,24 @@ export class Breaks {
     return this.of(process).find(({ until }) => until >= time);
   }
 
-  /** Takes in a lost connection that a process recorded, with the flags of `Cut`. A fault explains only what it could have done. */
-  note(process: ProcessFacts, at: number, heartbeat: number, flags: number): void {
+  /** Whether the fault at this position is known to have cost some process a connection. */
+  blames(position: number): boolean {
+    return this.#noticed.values().some(({ fault }) => fault === position);
+  }
+
+  /** The faults that had some of the broker's nodes, and not all, out of reach at any time in this stretch. */
+  onNodes(from: number, to: number): FaultFacts[] {
+    return this.faults.filter((fault) =>
+      isPartial(fault) && interrupts(fault) && fault.at <= to && from <= (fault.recoveredAt ?? Infinity)
+    );
+  }
+
+  /** Takes in a lost connection that a process recorded. A fault explains only what it could have done. */
+  note(
+    process: ProcessFacts,
+    at: number,
+    { extra: heartbeat, flags, sequence }: Pick<JournalReader, "extra" | "flags" | "sequence">,
+  ): void {
     const unblamed = (told: string): void => this.#add({ process, at, until: at, fault: null, abrupt: true, told });
     if (flags & Cut.timedOut) {
       this.consumerTimeouts++;
@@ -63,7 +81,7 @@ export class Breaks {
     }
     const breaks = this.of(process);
     const dropped = breaks.filter((each) =>
-      each.fault !== null && each.at <= at &&
+      each.fault !== null && each.at <= at && !isPartial(this.faults[each.fault]) &&
       (!this.#noticed.has(each) || at <= (this.faults[each.fault].recoveredAt ?? Infinity))
     );
     for (const each of dropped) {
@@ -73,12 +91,17 @@ export class Breaks {
     if (dropped.length > 0) return;
     const paused = this.faults.find((fault) => {
       const end = fault.recoveredAt ?? Infinity;
-      return effectsOf(fault).silences && touches(fault, process) && heartbeat > 0 &&
+      return effectsOf(fault).silences && !isPartial(fault) && touches(fault, process) && heartbeat > 0 &&
         fault.at + heartbeat <= Math.min(at, end) &&
         at <= end + AFTER_A_PAUSE;
     });
     if (paused) return this.#add(this.#caused(process, paused, at));
     const when = formatTime(Math.max(0, at));
+    const open = flags & Cut.byClient ? [] : this.onNodes(at, at);
+    const own = open.filter(({ node }) => node === sequence - 1).slice(-1);
+    const [cause, ...rivals] = own.length > 0 ? own : open;
+    if (rivals.length > 0) return unblamed(`it lost its connection at ${when}, during several faults on nodes`);
+    if (cause) return this.#add(this.#caused(process, cause, at));
     if (flags & Cut.byClient) {
       return unblamed(
         process.program?.cutShort ? "Harrier stopped it" : `it exited, or dropped its connection, at ${when}`,

@@ -1,4 +1,4 @@
-import { effectsOf } from "../faults/kinds.ts";
+import { interrupts } from "../faults/kinds.ts";
 import { type History, measuredWindow, type ProcessFacts } from "../history/history.ts";
 import { keyOf } from "../history/identity.ts";
 import { Flag, type JournalReader, Kind } from "../history/journal.ts";
@@ -90,9 +90,7 @@ export class Deliveries {
     this.endings = new Endings(workload, books);
     this.effects = history.effects ? new Verified(history.effects, history.token, books) : null;
     this.#firstBlowAt = Math.min(
-      faults.find((fault) =>
-        fault.target !== "producer" && (effectsOf(fault).dropsConnections || effectsOf(fault).silences)
-      )?.at ?? Infinity,
+      faults.find((fault) => fault.target !== "producer" && interrupts(fault))?.at ?? Infinity,
       history.restarts[0]?.at ?? Infinity,
     );
     this.marks = this.endings.marks;
@@ -143,8 +141,11 @@ export class Deliveries {
       const time = record.time - this.history.start;
       tally.reach(time);
       if (kind === Kind.disconnected && process.role !== "producer") {
-        this.publishes.breaks.note(process, time, record.extra, flags);
+        this.publishes.breaks.note(process, time, record);
         if (acks && !process.program) tally.holding = 0;
+      }
+      if (kind === Kind.vanished && process.role !== "producer" && record.queue < this.queues.length) {
+        this.publishes.vanishings.note(record.queue, time);
       }
       if (isFailure(kind)) return this.#fail(tally, record, time);
       if (kind >= Kind.acked && process.role === "consumer") return this.#handle(tally, record, time);

@@ -103,16 +103,18 @@ export function* findFates(deliveries: Deliveries): Generator<void, Fates> {
     const fate = endOf(deliveries, producer, sequence, queue, delivery);
     if (moved && isDeadLettered(deliveries, producer, delivery)) fates.deadLettered[queue]++;
     if (fate === "completed") return;
-    const { sent, confirmed, group } = publishes.books[producer];
+    const { sent, confirmed, returned, group } = publishes.books[producer];
     fates[fate][queue]++;
     if (fate !== "lost") return stakes.remain(producer, queue, sent.at(sequence));
-    fates.lostConfirmed += Number(confirmed.has(sequence));
+    // The confirm that follows a return promises nothing. With resend it is not on record.
+    const promised = confirmed.has(sequence) && (group.resend || !returned.has(sequence));
+    fates.lostConfirmed += Number(promised);
     if (seen++ % stride !== 0) return;
     fates.samples.push({
       id: idOf(deliveries.history, producer, sequence),
       subscription: topology.queues[queue].name,
       sentAt: sent.at(sequence),
-      confirmed: group.confirm ? confirmed.has(sequence) : null,
+      confirmed: group.confirm ? promised : null,
     });
     if (fates.samples.length <= SAMPLES) return;
     fates.samples = fates.samples.filter((_, at) => at % 2 === 0);

@@ -8,9 +8,12 @@ import { GroupSchedule, Schedule } from "../workload/schedule.ts";
 import { membersOf, type ProducerGroup } from "../workload/workload.ts";
 import type { Breaks } from "./breaks.ts";
 import { Durations } from "./durations.ts";
+import { mergeJournals } from "./merge.ts";
+import { Outages } from "./outage.ts";
 import { Parts } from "./parts.ts";
 import { SendTimes } from "./send-times.ts";
 import type { TimelineBuilder } from "./timeline.ts";
+import { Vanishings } from "./vanishings.ts";
 
 /** Pages of send times kept in memory, over all producers: 16 MiB. */
 const CACHED_PAGES = 2048;
@@ -51,6 +54,7 @@ export class Publishes {
   readonly byProcess = new Map<ProcessFacts, number>();
   /** The faults whose producer had messages that were neither confirmed nor refused. */
   readonly caughtUnconfirmed = new Set<FaultFacts>();
+  readonly vanishings = new Vanishings();
   confirmed = 0;
   nacked = 0;
   returned = 0;
@@ -105,7 +109,8 @@ export class Publishes {
       if (kind === Kind.published) this.#publish(book, record, time);
       else if (kind === Kind.sentAll) this.lastAt = Math.max(this.lastAt, time);
       else if (kind === Kind.confirmed || kind === Kind.nacked) this.#settle(book, record, time);
-      else if (kind === Kind.disconnected) this.breaks.note(process, time, extra, record.flags);
+      else if (kind === Kind.disconnected) this.breaks.note(process, time, record);
+      else if (kind === Kind.vanished) this.#noteVanished(record, time);
       else if (kind === Kind.returned && book.returned.add(record.sequence)) {
         this.returned++;
         this.parts?.count("returned", process.index, record.sequence);
@@ -117,6 +122,20 @@ export class Publishes {
     }
     reach(Infinity);
     this.byProcess.set(process, book.sent.length - before);
+  }
+
+  /** Once every producer is read: finds each fault's longest wait for a confirm, pausing now and then. */
+  *outages(): Generator<void, (fault: FaultFacts) => number | null> {
+    const { faults, processes, start } = this.history;
+    const confirming = this.books.filter(({ group, sent }) => group.confirm && sent.length > 0);
+    if (faults.length === 0 || this.confirmed === 0) return () => null;
+    const outages = new Outages(faults);
+    const producers = processes.filter(({ role }) => role === "producer");
+    yield* mergeJournals(this.history, producers, () => ({ kind, time }) => {
+      if (kind === Kind.confirmed) outages.complete(time - start);
+    });
+    const through = confirming.every(({ confirmed, sent }) => confirmed.has(sent.length - 1));
+    return (fault) => fault.target === "consumer" ? null : outages.of(fault, through);
   }
 
   /** How many messages each producer published. */
@@ -136,6 +155,11 @@ export class Publishes {
 
   close(): void {
     for (const book of this.books) book.sent.close();
+  }
+
+  /** An RPC client's reply queue is none of the workload's. */
+  #noteVanished({ queue }: JournalReader, time: number): void {
+    if (queue < this.history.workload.topology.queues.length) this.vanishings.note(queue, time);
   }
 
   #publish(book: ProducerBook, { sequence: first, extra: count, path }: JournalReader, time: number): void {

@@ -1,11 +1,11 @@
-import { type History, hits } from "../history/history.ts";
+import { type FaultFacts, type History, hits } from "../history/history.ts";
 import { formatTime } from "../metrics/format.ts";
 import type { FaultRecord, Round } from "../result/schema.ts";
 import { FATES, type Story } from "../result/stories.ts";
 import { pause } from "../support/deadline.ts";
 import { sum } from "../support/sum.ts";
 import type { Topology } from "../topology/topology.ts";
-import { membersOf } from "../workload/workload.ts";
+import { longestWork, membersOf, offeredRate } from "../workload/workload.ts";
 import { Breaks } from "./breaks.ts";
 import { Deliveries, MOST_STORIES, type QueueBook } from "./deliveries.ts";
 import { diagnose } from "./diagnoses.ts";
@@ -17,6 +17,9 @@ import { Narrator } from "./stories.ts";
 import { TimelineBuilder } from "./timeline.ts";
 import { NO_QUEUE, transcribe } from "./transcribe.ts";
 import { loadConditions, workerRecords } from "./workers.ts";
+
+/** A wait for a completion that, by so many milliseconds, is longer than the load itself explains. */
+const NOTICEABLE = 1000;
 
 /** A round as the ledger judges it. Its place in the run is the experiment's to add. */
 export type Account = Omit<Round, "order" | "stories"> & { stories: { kept: number; omitted: number } };
@@ -58,7 +61,8 @@ export async function reconcile(recorded: History, options: ReconcileOptions): P
     const cases = await complete(openCases(deliveries, fates, room), signal);
     const narrator = new Narrator(deliveries, cases, mostStories);
     if (cases.size + deliveries.strays.length > 0) await keep(narrator.stories());
-    return { ...accountOf(deliveries, fates, narrator), reconcileTime: performance.now() - began };
+    const faults = judgeFaults(deliveries, fates, narrator.blamed, await complete(publishes.outages(), signal));
+    return { ...accountOf(deliveries, fates, narrator, faults), reconcileTime: performance.now() - began };
   } finally {
     publishes.close();
   }
@@ -69,28 +73,23 @@ function judgeFaults(
   { history, publishes, queues, tallies, stakes, outages }: Deliveries,
   { parked }: Fates,
   blamed: Set<number>,
+  publisherOutageOf: (fault: FaultFacts) => number | null,
 ): FaultRecord[] {
   const whole = ({ completed, expected }: QueueBook, queue: number): boolean => completed + parked[queue] === expected;
   return history.faults.map((fault, position) => {
-    const { action, target, index, entry, at, recoveredAt, forced, aim, queue } = fault;
+    const { action, target, index, node, entry, at, recoveredAt, forced, aim, queue } = fault;
     const victim = [...tallies.values()].find(({ process }) => process.role === "consumer" && hits(fault, process));
     const holding = aim !== null || publishes.caughtUnconfirmed.has(fault) || (victim?.at(fault).holding ?? 0) > 0;
-    const missed = stakes.missed(position, { blamed: blamed.has(position), holding });
     const outage = queue === null
       ? outages.of(fault, queues.every(whole))
       : queues[queue].outages.of(fault, whole(queues[queue], queue));
+    const usual = longestWork(history.workload) + 1000 / offeredRate(history.workload);
+    const felt = publishes.breaks.blames(position) || ((outage ?? 0) > usual + NOTICEABLE && outage !== Infinity);
+    const missed = stakes.missed(position, { blamed: blamed.has(position), holding, felt });
     return {
-      action,
-      target,
-      index,
-      entry,
-      at,
-      recoveredAt,
-      forced,
-      aim,
-      struck: !missed,
-      missed,
+      ...{ action, target, index, node, entry, at, recoveredAt, forced, aim, struck: !missed, missed },
       outage: missed ? null : outage,
+      publisherOutage: missed ? null : publisherOutageOf(fault),
     };
   });
 }
@@ -118,11 +117,16 @@ function whyUndrained({ history: { collected, workload } }: Deliveries, { causes
     }[collected]);
 }
 
-function accountOf(deliveries: Deliveries, fates: Fates, narrator: Narrator): Omit<Account, "reconcileTime"> {
+function accountOf(
+  deliveries: Deliveries,
+  fates: Fates,
+  narrator: Narrator,
+  faults: FaultRecord[],
+): Omit<Account, "reconcileTime"> {
   const { history, publishes, queues, tallies } = deliveries;
   const { workload: { topology, consumers, custom }, startedAt, elapsed } = history;
-  const faults = judgeFaults(deliveries, fates, narrator.blamed);
-  const metrics = roundMetrics(deliveries, fates, faults.map(({ outage }) => outage));
+  const metrics = roundMetrics(deliveries, fates, faults);
+  const ended = (outage: number | null): number | null => outage === Infinity ? null : outage;
   const end = faults.reduce(
     (latest, fault) => Math.max(latest, fault.recoveredAt ?? fault.at),
     Math.max(publishes.lastAt, deliveries.lastAt ?? 0),
@@ -143,7 +147,12 @@ function accountOf(deliveries: Deliveries, fates: Fates, narrator: Narrator): Om
       .map(([queue, counts]) => ({ queue, ...counts })),
     parts: publishes.parts?.records(metrics, (count) => rateOf(deliveries, count, deliveries.lastAt)) ?? [],
     workers: workerRecords(deliveries),
-    faults: faults.map((fault) => fault.outage === Infinity ? { ...fault, outage: null } : fault),
+    faults: faults.map((fault) => ({
+      ...fault,
+      outage: ended(fault.outage),
+      publisherOutage: ended(fault.publisherOutage),
+    })),
+    nodes: history.nodes,
     restarts: history.restarts,
     diagnoses: diagnose(deliveries, narrator.causes),
     histograms: Object.fromEntries(
@@ -169,6 +178,9 @@ function accountOf(deliveries: Deliveries, fates: Fates, narrator: Narrator): Om
       policies: history.policies,
       cameAgain: deliveries.hands.cameAgain,
       relay: history.relay,
+      links: history.machine.links,
+      vanished: publishes.vanishings.records(topology),
+      impaired: history.impaired,
       disconnects: publishes.breaks.unexplained,
       ...loadConditions(history),
     },

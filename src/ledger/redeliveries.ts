@@ -1,5 +1,5 @@
-import { effectsOf } from "../faults/kinds.ts";
-import type { FaultFacts } from "../history/history.ts";
+import { effectsOf, interrupts, isOnBroker } from "../faults/kinds.ts";
+import { type FaultFacts, isPartial } from "../history/history.ts";
 
 /** Past this many, a message is put down to the latest death, as those never seen by the dead consumer are. */
 const MOST_TRACKED = 1_000_000;
@@ -16,9 +16,9 @@ export class Redeliveries {
   constructor(queue: number, faults: FaultFacts[]) {
     this.#ahead = faults
       .filter((fault) =>
-        fault.target === "broker"
+        isOnBroker(fault) && !isPartial(fault)
           ? effectsOf(fault).dropsConnections
-          : fault.queue === queue && (effectsOf(fault).dropsConnections || effectsOf(fault).silences)
+          : (isOnBroker(fault) || fault.queue === queue) && interrupts(fault)
       )
       .sort((a, b) => b.at - a.at);
   }

@@ -1,5 +1,6 @@
 import { measuredWindow } from "../history/history.ts";
 import type { Distribution, Metrics, Percentile } from "../metrics/catalog.ts";
+import type { FaultRecord } from "../result/schema.ts";
 import { mean } from "../support/statistics.ts";
 import { sum } from "../support/sum.ts";
 import { allCan, hasPrograms, membersOf, offeredRate } from "../workload/workload.ts";
@@ -60,8 +61,8 @@ export function rateOf({ history, publishes }: Deliveries, events: number, last:
   return span > 0 ? events * 1000 / span : null;
 }
 
-/** A round's metrics. `outages` has each fault's, infinite where it never ended. */
-export function roundMetrics(deliveries: Deliveries, fates: Fates, outages: (number | null)[]): Metrics {
+/** A round's metrics. A fault's outage is infinite here if it never ended. */
+export function roundMetrics(deliveries: Deliveries, fates: Fates, faults: FaultRecord[]): Metrics {
   const { publishes, queues, lastAt, history } = deliveries;
   const { workload: { producers, consumers, rpc }, processes } = history;
   const confirmed = (count: number): number | null => producers.some(({ confirm }) => confirm) ? count : null;
@@ -71,7 +72,9 @@ export function roundMetrics(deliveries: Deliveries, fates: Fates, outages: (num
     Object.entries(durations.percentiles(name as Distribution))
   );
   const consumed = processes.some(({ role, bornAt }) => role === "consumer" && bornAt < measuredWindow(history).to);
-  const outage = largest(outages);
+  // Unknown as a whole if any one outage never ended: a shorter one must not stand in for it.
+  const longest = (key: "outage" | "publisherOutage"): number | null =>
+    faults.some((fault) => fault[key] === Infinity) ? null : largest(faults.map((fault) => fault[key]));
   return {
     published: sum(publishes.counts),
     confirmed: confirmed(publishes.confirmed),
@@ -100,8 +103,8 @@ export function roundMetrics(deliveries: Deliveries, fates: Fates, outages: (num
     publishRate: rateOf(deliveries, publishes.measured, publishes.lastAt),
     makespan: lastAt === null ? null : Math.max(0, lastAt - publishes.firstAt),
     imbalance: imbalance(deliveries),
-    // Unknown as a whole if any one outage never ended: a shorter one must not stand in for it.
-    outage: outage === Infinity ? null : outage,
+    outage: longest("outage"),
+    publisherOutage: longest("publisherOutage"),
     cpuPerMessage: allCan([...producers, ...consumers], "simulated") && completed > 0
       ? workerCpuTime(history) * 1000 / completed
       : null,

@@ -1,3 +1,4 @@
+import { isOnBroker } from "../faults/kinds.ts";
 import { type FaultFacts, type History, hits, type ProcessFacts } from "../history/history.ts";
 import { hasSingleActiveConsumer } from "../topology/topology.ts";
 import { exposedTo } from "../workload/safety.ts";
@@ -28,6 +29,8 @@ export interface Findings {
   blamed: boolean;
   /** Its victim had a message unfinished or unconfirmed. */
   holding: boolean;
+  /** It cost a worker its connection, or stopped the messages for long. */
+  felt: boolean;
 }
 
 /** Tells whether each fault could have done harm. */
@@ -77,8 +80,9 @@ export class Stakes {
    * Why the fault proves nothing, to follow "came when"; null if it could have done harm. Where the settings give up
    * whatever is in hand, only a strike with something in hand tests them. Otherwise messages must have been flowing.
    */
-  missed(position: number, { blamed, holding }: Findings): string | null {
+  missed(position: number, { blamed, holding, felt }: Findings): string | null {
     const fault = this.history.faults[position];
+    if (fault.idle && !blamed && !felt) return fault.idle;
     if (blamed || holding || this.#inHand(fault, position)) return null;
     if (this.#onStandby(fault)) return "it was a standby, and another consumer was getting the messages";
     if (!this.#flowing(fault, position)) return "no message was queued, in flight or due before it was back";
@@ -86,7 +90,7 @@ export class Stakes {
   }
 
   #inHand({ target, index, downAt }: FaultFacts, position: number): boolean {
-    const sent = target === "broker" ? this.#sent : target === "producer" ? this.#called.get(index!) : undefined;
+    const sent = isOnBroker({ target }) ? this.#sent : target === "producer" ? this.#called.get(index!) : undefined;
     return sent !== undefined && sent.after(position) < downAt;
   }
 

@@ -121,8 +121,8 @@ export function* transcribe(history: History): Generator<void, History> {
         const name = identityOf(names.get(key) ?? 0);
         journal.append(kind, flags, name.producer, name.sequence, time, extra, queue, origin);
       };
-      if (kind === Kind.disconnected || kind === Kind.offset) {
-        return journal.append(kind, flags, producer, sequence, time, extra);
+      if (kind === Kind.disconnected || kind === Kind.offset || kind === Kind.vanished) {
+        return journal.append(kind, flags, producer, sequence, time, extra, queue);
       }
       const isFirst = role === "producer" && reported.has(key) && !names.has(key) &&
         kind === (published.has(key) ? Kind.published : Kind.reported);

@@ -39,14 +39,14 @@ export function workerRecords({ history, tallies, publishes }: Deliveries): Work
 export function loadConditions(
   history: History,
 ): Pick<Round["conditions"], "heldBack" | "machineCpu" | "ownCpu" | "broker"> {
-  const { machine: { cpu, cores, broker }, publishedAt } = history;
+  const { machine: { cpu, cores, broker, links }, publishedAt } = history;
   const workers = workersOf(history);
   const heldBack = [...Map.groupBy(workers.filter(({ role }) => role === "producer"), ({ index }) => index).values()]
     .map((lives) => sum(lives.map((process) => process.heldBack)));
   const active = workers.reduce((most, { usage }) => Math.max(most, usage?.elapsed ?? 0), 1);
   const ownCpu = Math.min(
     1,
-    (workerCpuTime(history) / active + (broker?.cpuShare ?? 0) + (history.relay?.cpuShare ?? 0)) / cores,
+    (workerCpuTime(history) / active + sum([broker, links, history.relay].map((part) => part?.cpuShare ?? 0))) / cores,
   );
   return {
     heldBack: Math.min(1, Math.max(0, ...heldBack) / publishedAt),

@@ -61,6 +61,7 @@ const SCALARS = {
   makespan: measurement("ms", "lower", "From the first publish to the last completion"),
   imbalance: measurement("×", "lower", "The busiest consumer's work time over the mean of its queue; 1 is even"),
   outage: measurement("ms", "lower", "In one round, the longest wait for a completion after a fault"),
+  publisherOutage: measurement("ms", "lower", "In one round, the longest wait for a confirm after a fault"),
   cpuPerMessage: measurement("µs", "lower", "CPU time of all workers together, per completion"),
 } as const;
 

@@ -54,6 +54,9 @@ export class ProgramWatch {
   /** By key: what it holds, and what it has acknowledged and not yet reported. */
   readonly #known = new Map<number, Held>();
   #aim: { aim: Aim; since: number; fire(aim: Aim): void } | null = null;
+  #moves = NaN;
+  /** How many of `#known` the broker no longer waits for. */
+  #settled = 0;
   #subscriptions = 0;
   #lastFinishAt = 0;
   #lastRecordAt = 0;
@@ -69,6 +72,15 @@ export class ProgramWatch {
   /** `fire` is called at the moment, before anything more passes. Null withdraws the aim. */
   aimAt(aim: Aim, fire: ((aim: Aim) => void) | null): void {
     this.#aim = fire && { aim, since: this.scene.now(), fire };
+    this.#moves = NaN;
+  }
+
+  /** Whether it holds nothing, and no message has come or gone since this was last asked under the present aim. */
+  hasRunOut(): boolean {
+    const { holding, activity, churn, habits: { reports } } = this.sighting;
+    const before = this.#moves;
+    this.#moves = activity + churn - reports;
+    return this.#moves === before && holding === 0;
   }
 
   /** A subscription has begun, or with `change` -1 has ended. */
@@ -229,15 +241,7 @@ export class ProgramWatch {
 
   /** As of now. */
   sighted(): Sighting {
-    const unsettled = this.#reports === "done" ? this.#known.size - this.#unsettled : 0;
-    return Object.assign(this.sighting, { unreported: Math.max(0, unsettled) });
-  }
-
-  /** How many of `#known` the broker still waits for. */
-  get #unsettled(): number {
-    let count = 0;
-    for (const { settled } of this.#known.values()) count += Number(!settled);
-    return count;
+    return Object.assign(this.sighting, { unreported: this.#reports === "done" ? this.#settled : 0 });
   }
 
   get #usualQueue(): number {
@@ -277,11 +281,14 @@ export class ProgramWatch {
 
   #settle(held: Held): void {
     if (!held.settled && !held.done) this.sighting.holding--;
+    if (!held.settled && this.#known.get(held.key) === held) this.#settled++;
     held.settled = true;
   }
 
   #forget(held: Held | undefined): void {
-    if (held && this.#known.get(held.key) === held) this.#known.delete(held.key);
+    if (!held || this.#known.get(held.key) !== held) return;
+    this.#known.delete(held.key);
+    if (held.settled) this.#settled--;
   }
 
   /** How long it took over a message: from its delivery, or from the end of the one before if that is later. */

@@ -6,9 +6,9 @@ import type { Envelope } from "../topology/router.ts";
 import type { ClockReading, Job, Status } from "../worker/protocol.ts";
 
 /** Everything that the tap is told. It travels on standard input. */
-export interface TapJob extends Pick<Job, "workload" | "address" | "token" | "seed" | "folder"> {
-  /** The workers that go through it. */
-  places: Place[];
+export interface TapJob extends Pick<Job, "workload" | "addresses" | "token" | "seed" | "folder"> {
+  /** The workers that go through it, each with the node that it is sent to first. */
+  places: (Place & { node: number })[];
   /** What the scenario calls each queue. */
   queueNames: string[];
 }
@@ -75,6 +75,8 @@ export interface TapCalls {
   /** Publishing is over, so an aim need not wait for a program that has run out of messages. */
   published(): void;
   wire(place: Place, change: "cut" | "hold" | "slow" | "mend", by?: number): void;
+  /** The nodes that connections are passed to just now. */
+  nodes(): number[];
   learned(): Learned;
   /** Writes out every journal. */
   finish(): { envelopes: Envelope[]; usage: NonNullable<History["relay"]> };

@@ -1,9 +1,10 @@
 import process from "node:process";
 import { createBirpc } from "birpc";
+import { startingAt } from "../amqp/address.ts";
 import { tlsOptions } from "../amqp/tls.ts";
 import type { Aim } from "../faults/kinds.ts";
 import { ArrivalRecorder } from "../history/arrivals.ts";
-import { type Author, journalPath } from "../history/journal.ts";
+import { type Author, authorName } from "../history/journal.ts";
 import { Recognizer } from "../history/recognizer.ts";
 import { signalGroup } from "../process/remove.ts";
 import { inTime } from "../support/deadline.ts";
@@ -18,7 +19,6 @@ import { NotAmqp } from "./frames.ts";
 import { Timetable } from "./pipe.ts";
 import { ProgramWatch, type Scene } from "./program-watch.ts";
 import {
-  blankSighting,
   COMMAND_PLACE,
   type Hit,
   type Place,
@@ -47,11 +47,12 @@ class Tap {
     aim: (...args) => this.#aim(...args),
     published: () => void (this.#published = true),
     wire: (place, change, by) => this.#relayOf(place)[change](by!),
+    nodes: () => [...this.#relays.values()].flatMap(({ nodes }) => nodes),
     learned: () => this.#scene.declarations.learned,
     finish: () => this.#finish(),
   }, { ...overLines(process.stdin, process.stdout, () => {}), eventNames: ["sighted", "failed"] });
   readonly #relays = new Map<string, Relay>();
-  /** By journal, while their processes live. */
+  /** By author, while their processes live. */
   readonly #watches = new Map<string, ProgramWatch>();
   readonly #envelopes = new Map<string, number>();
   #began = { at: performance.now(), cpu: process.cpuUsage() };
@@ -73,7 +74,7 @@ class Tap {
   };
 
   async #setUp(job: TapJob, clockOffset: number): Promise<Record<string, number>> {
-    const { workload, address: { host, port, tls }, token, seed, places } = job;
+    const { workload, addresses, token, seed, places } = job;
     const now = (): number => performance.now() + clockOffset;
     const delays = workload.network.delay > 0 || workload.faults.some(({ by }) => by !== undefined);
     const timetable = new Timetable(now, delays ? await Alarm.start(now) : null);
@@ -85,13 +86,16 @@ class Tap {
       envelopeOf: (exchange, key, headers) => this.#envelopeOf(exchange, key, headers),
       report: (watch) => void this.#runner.sighted(watch.author, watch.sighted()),
     };
-    const upstream = { host, port, tls: tls && tlsOptions(tls) };
+    const upstreams = addresses.map(({ host, port, tls, node }) => ({ host, port, node, tls: tls && tlsOptions(tls) }));
     for (const place of places) {
-      this.#relays.set(placeName(place), new Relay(upstream, timetable, workload.network.delay));
+      this.#relays.set(
+        placeName(place),
+        new Relay(startingAt(upstreams, place.node), timetable, workload.network.delay),
+      );
     }
     this.#relays.set(
       placeName(COMMAND_PLACE),
-      Object.assign(new Relay(upstream, timetable, 0), { listen: () => new ConnectionWatch(this.#scene, null) }),
+      Object.assign(new Relay(upstreams, timetable, 0), { listen: () => new ConnectionWatch(this.#scene, null) }),
     );
     this.#began = { at: performance.now(), cpu: process.cpuUsage() };
     setInterval(() => this.#tick(), STATUS_INTERVAL);
@@ -105,7 +109,7 @@ class Tap {
 
   #begin(author: Author): void {
     const watch = new ProgramWatch(this.#scene, author);
-    this.#watches.set(journalPath("", author), watch);
+    this.#watches.set(authorName(author), watch);
     this.#relayOf(author).listen = () => new ConnectionWatch(this.#scene, watch);
     this.#relayOf(author).mend();
   }
@@ -114,21 +118,17 @@ class Tap {
   async #end(author: Author): Promise<Sighting> {
     const watch = this.#watchOf(author);
     await inTime(this.#relayOf(author).closed(), CLOSING_MS + this.#relayOf(author).conditions.delay);
-    this.#watches.delete(journalPath("", author));
+    this.#watches.delete(authorName(author));
     watch.journal.close();
     return { ...watch.sighted(), connected: false };
   }
 
   async #aim(author: Author, aim: Aim, group: number | null, ms: number): Promise<Hit | null> {
-    const watch = this.#watches.get(journalPath("", author));
+    const watch = this.#watches.get(authorName(author));
     const { promise, resolve } = Promise.withResolvers<Hit | null>();
     const timer = setTimeout(() => resolve(null), watch ? ms : 0);
     // One that acknowledged everything at once may still be at work, and waiting would only let it finish.
-    let moves = NaN;
-    const looking = setInterval(() => {
-      const { holding, activity, churn, habits: { reports } } = watch?.sighting ?? blankSighting();
-      if (moves === (moves = activity + churn - reports) && holding === 0 && this.#published) resolve(null);
-    }, RUN_OUT_MS);
+    const looking = setInterval(() => watch?.hasRunOut() && this.#published && resolve(null), RUN_OUT_MS);
     watch?.aimAt(aim, (met) => {
       const at = this.#scene.now();
       if (group !== null) signalGroup(group, "SIGKILL");
@@ -167,7 +167,7 @@ class Tap {
   }
 
   #watchOf(author: Author): ProgramWatch {
-    return this.#watches.get(journalPath("", author))!;
+    return this.#watches.get(authorName(author))!;
   }
 }
 

@@ -1,4 +1,4 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { type ChildProcess, type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { inTime, within } from "../support/deadline.ts";
 import { broken } from "../support/errors.ts";
 import { guard } from "./guardian.ts";
@@ -10,6 +10,14 @@ const OUTPUT_MS = 2000;
 
 /** How a process has ended that finished by itself. */
 export const CLEAN_EXIT = "exited with code 0";
+
+/** Resolves, with words to follow its name, once a process has exited or has failed to start. */
+export function endOf(child: ChildProcess): Promise<string> {
+  return new Promise((resolve) => {
+    child.once("error", (error) => resolve(`could not be started (${error.message})`));
+    child.once("exit", (code, signal) => resolve(signal ? `was killed by ${signal}` : `exited with code ${code}`));
+  });
+}
 
 /** A process in a group of its own, which ends with it and never outlives the runner. */
 export class Child {
@@ -25,10 +33,7 @@ export class Child {
     const withdraw = child.pid ? guard({ group: child.pid }) : null;
     const closed = new Promise((resolve) => child.once("close", resolve));
     child.stdin?.on("error", () => {});
-    this.ended = new Promise<string>((resolve) => {
-      child.once("error", (error) => resolve(`could not be started (${error.message})`));
-      child.once("exit", (code, signal) => resolve(signal ? `was killed by ${signal}` : `exited with code ${code}`));
-    }).then(async (how) => {
+    this.ended = endOf(child).then(async (how) => {
       this.signal("SIGKILL");
       this.alive = false;
       withdraw?.();

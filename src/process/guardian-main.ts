@@ -2,9 +2,14 @@ import process from "node:process";
 import { createInterface } from "node:readline";
 import type { Address } from "../amqp/address.ts";
 import { deleteVirtualHost } from "../amqp/management.ts";
+import { inTime } from "../support/deadline.ts";
 import { removeContainer, removeNetwork } from "./docker-engine.ts";
+import { startErrand } from "./errand.ts";
 import type { Guarded, Registration } from "./guardian.ts";
-import { removeFolder, signalGroup } from "./remove.ts";
+import { removeFolder, signalGroup, unmount } from "./remove.ts";
+
+/** How long the rest of the clean-up waits for a user's broker to be brought back. */
+const RECOVER_MS = 45_000;
 
 /** What is guarded when the input ends. */
 async function readRegistrations(): Promise<Guarded[]> {
@@ -38,6 +43,10 @@ export async function watch(): Promise<number> {
     things.filter((thing) => "group" in thing).map(({ group }) => () => signalGroup(group, "SIGKILL")),
     things.filter((thing) => "container" in thing).map((thing) => () => removeContainer(thing.engine, thing.container)),
     things.filter((thing) => "network" in thing).map(({ engine, network }) => () => removeNetwork(engine, network)),
+    things.filter((thing) => "mount" in thing).map(({ mount }) => () => unmount(mount)),
+    things.filter((thing) => "recover" in thing).map(({ recover }) => () =>
+      inTime(startErrand(recover).ended, RECOVER_MS)
+    ),
     things.filter((thing) => "folder" in thing).map(({ folder }) => () => removeFolder(folder)),
     things.filter((thing) => "vhost" in thing).map(({ management, vhost }) => () =>
       deleteVirtualHost(management, vhost)

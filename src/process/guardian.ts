@@ -4,15 +4,18 @@ import type { Address } from "../amqp/address.ts";
 import type { Management } from "../amqp/management.ts";
 import { within } from "../support/deadline.ts";
 import { broken } from "../support/errors.ts";
+import type { Errand } from "./errand.ts";
 import { selfCommand } from "./self.ts";
 
 /**
- * What must not outlive this process: a process group, a folder, a container or network of the engine at that socket,
- * or on a user's broker a virtual host or streams, which cannot expire.
+ * What must not outlive this process: a process group, a folder, a mount, a container or network of the engine at that
+ * socket, or on a user's broker a virtual host or streams, which cannot expire, or a fault that an errand undoes.
  */
 export type Guarded =
   | { group: number }
   | { folder: string }
+  | { mount: string }
+  | { recover: Errand }
   | { vhost: string; management: Management }
   | { streams: string[]; address: Address }
   | { container: string; engine: string }

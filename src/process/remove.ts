@@ -1,4 +1,7 @@
-import { rm } from "node:fs/promises";
+import { execFile } from "node:child_process";
+import { rm, stat } from "node:fs/promises";
+import { dirname } from "node:path";
+import { promisify } from "node:util";
 import process from "node:process";
 import { until } from "../support/deadline.ts";
 import { broken, messageOf } from "../support/errors.ts";
@@ -24,4 +27,19 @@ export async function removeFolder(path: string): Promise<void> {
       return false;
     });
   await until(removed, 5_000, () => broken(`Cannot remove ${path}: ${messageOf(failure)}`, "Remove it by hand."));
+}
+
+/** Unmounts a folder, outlasting a process that was just killed and still has files open there. Safe to repeat. */
+export async function unmount(path: string): Promise<void> {
+  let failure: unknown;
+  const gone = async (): Promise<boolean> => {
+    // A file system that has been shut down answers with an error, and is still mounted.
+    const device = await stat(path).then(({ dev }) => dev, ({ code }) => code === "ENOENT" ? null : NaN);
+    if (device === null || device === (await stat(dirname(path))).dev) return true;
+    return await promisify(execFile)("umount", [path]).then(() => true, (error) => {
+      failure = error;
+      return false;
+    });
+  };
+  await until(gone, 30_000, () => broken(`Cannot unmount ${path}: ${messageOf(failure)}`, `Run: umount ${path}`));
 }

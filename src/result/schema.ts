@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { ACTIONS, AIMS, TARGETS } from "../faults/kinds.ts";
+import { TARGETS } from "../faults/fault.ts";
+import { ACTIONS, AIMS } from "../faults/kinds.ts";
 import {
   type Caveat,
   CAVEATS,
@@ -58,8 +59,10 @@ const metrics = byMetric<number | null>((metric) =>
 const fault = z.object({
   action: z.enum(ACTIONS),
   target: z.enum(TARGETS),
-  /** Which worker; null for the broker. */
+  /** Which worker, or which node of several. */
   index: maybe,
+  /** The node that was hit; null for a worker, for all nodes at once, and for a user's command. */
+  node: count.nullable().default(null),
   /** Position in the variant's list of faults. An entry that never fired has no record. */
   entry: z.number(),
   at: z.number(),
@@ -70,6 +73,8 @@ const fault = z.object({
   missed: z.string().nullable().default(null),
   /** The longest wait for a completion until its target was back. Null if they never came back, or none was due. */
   outage: maybe.default(null),
+  /** The same for a confirm. */
+  publisherOutage: maybe.default(null),
   /** The moment that it was aimed at, and met. */
   aim: z.enum(AIMS).nullable().default(null),
   /** An orderly stop that overran its deadline and ended in SIGKILL. */
@@ -114,6 +119,17 @@ const timeline = z.object({
   latencyP99: z.array(maybe),
   /** For each consumer, the share of each step spent working. Empty where work is nil or cannot be observed. */
   busy: z.array(z.object({ index: z.number(), subscription: z.string(), share: z.array(z.number()) })),
+});
+
+export const NODE_STATES = ["up", "down", "frozen", "cut off", "delayed"] as const;
+
+/** One node of a cluster. */
+const node = z.object({
+  /** Cores while the load lasted, and bytes at the peak. Null for a user's node. */
+  cpuShare: maybe,
+  peakMemory: maybe,
+  /** Every change, the first at 0. `leader` is of the first queue, and null where Harrier cannot see that. */
+  states: z.array(z.object({ from: amount, state: z.enum(NODE_STATES), leader: z.boolean().nullable() })),
 });
 
 /** So many deliveries of one queue met this fate for this cause. */
@@ -164,6 +180,8 @@ const round = z.object({
   parts: z.array(part).default([]),
   workers: z.array(worker),
   faults: z.array(fault),
+  /** Empty for a single node. */
+  nodes: z.array(node).default([]),
   /** Each time that a user's program exited unasked and was started again, with the fault that had cost it its connection. */
   restarts: z.array(
     z.object({ role: worker.shape.role, index: count, at: z.number(), how: z.string(), fault: count.nullable() }),
@@ -206,6 +224,12 @@ const round = z.object({
     cameAgain: count.default(0),
     /** The relay's use, where workers went through one: cores, and bytes at the peak. */
     relay: z.object({ cpuShare: z.number(), peakMemory: z.number() }).nullable().default(null),
+    /** The same of the relays between a cluster's nodes. */
+    links: z.object({ cpuShare: z.number(), peakMemory: z.number() }).nullable().default(null),
+    /** The queues that a worker found gone, and declared again, each with the first time that one did. */
+    vanished: z.array(z.object({ queue: z.string(), durable: z.boolean(), at: z.number() })).default([]),
+    /** Why the cluster was not whole when the round ended, if it was not. */
+    impaired: z.string().nullable().default(null),
     /** Connections lost with no fault to explain it. */
     disconnects: count,
     /** The largest share of the publishing time for which a producer waited on its window or on the socket. */
@@ -214,7 +238,7 @@ const round = z.object({
     machineCpu: maybe,
     /** The part of that which was the workers' and a private broker's. */
     ownCpu: maybe.default(null),
-    /** A private broker's use while the load lasted: cores, and bytes at the peak. */
+    /** A private broker's use while the load lasted, over all its nodes: cores, and bytes at the peak. */
     broker: z.object({ cpuShare: z.number(), peakMemory: z.number() }).nullable(),
   }),
 });
@@ -228,6 +252,8 @@ const brokerInfo = z.object({
   address: z.string().nullable(),
   /** Whether a private broker's data lies in memory, where an fsync costs nothing. */
   dataInMemory: z.boolean().nullable(),
+  /** Of a user's broker, the number of URLs. */
+  nodes: z.int().positive().default(1),
 });
 
 const runtimeInfo = z.object({ name: z.string(), version: z.string() });
@@ -420,6 +446,8 @@ export type VariantResult = z.infer<typeof variant>;
 export type Round = z.infer<typeof round>;
 export type WorkerRecord = z.infer<typeof worker>;
 export type FaultRecord = z.infer<typeof fault>;
+export type NodeRecord = z.infer<typeof node>;
+export type NodeState = typeof NODE_STATES[number];
 export type CauseCount = z.infer<typeof causeCount>;
 export type Figure = z.infer<typeof figure>;
 export type LossNote = z.infer<typeof loss>;

@@ -47,6 +47,8 @@ export class RoundContext {
   workload: Workload;
   scoped: Workload;
   readonly logs: RoundLogs;
+  /** Of each node, in the round's virtual host; and the first of those. */
+  readonly addresses: Address[];
   readonly address: Address;
   /** Of the sizes, work and arrivals that are drawn. */
   readonly seed: number;
@@ -56,15 +58,16 @@ export class RoundContext {
   #startAt = Infinity;
 
   /** `folder` takes the journals. */
-  constructor(readonly spec: RoundSpec, readonly folder: string, { workload, scoped, address }: Queues) {
+  constructor(readonly spec: RoundSpec, readonly folder: string, { workload, scoped, addresses }: Queues) {
     const { broker: { control }, signal, logFolder } = spec;
     this.signal = AbortSignal.any([this.#ending.signal, signal, ...control ? [control.crashed] : []]);
     this.workload = workload;
     this.scoped = scoped;
-    this.address = address;
+    this.addresses = addresses;
+    this.address = addresses[0];
     this.seed = seededRandom(spec.seed)(2 ** 31);
     this.planned = { workload, scoped };
-    this.logs = new RoundLogs(logFolder, address, () => this.now());
+    this.logs = new RoundLogs(logFolder, this.address, () => this.now());
   }
 
   get oracle(): Oracle {

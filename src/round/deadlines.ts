@@ -18,6 +18,10 @@ export const DEADLINES = {
   stop: 30_000,
   /** A worker is without a broker that should be up. */
   reconnect: 15_000,
+  /** A cluster is whole, once every node is back. */
+  whole: 60_000,
+  /** A fault's own command ends. */
+  faultCommand: 300_000,
   /** Publishers are blocked by an alarm. */
   blocked: 15_000,
   /** Nothing moves, beyond the pauses that the workload itself calls for. */
@@ -38,7 +42,7 @@ function longestGap({ rate, arrivals }: ProducerGroup): number {
 }
 
 /** How long nothing at all may move before a round counts as stuck. */
-export function stallTimeoutOf(workload: Workload, { stall }: Deadlines): number {
+export function stallTimeoutOf(workload: Workload, { stall }: Pick<Deadlines, "stall">): number {
   const gaps = workload.producers.map(longestGap);
   return stall + longestWork(workload) + Math.max(...gaps) + (workload.rpc?.timeout ?? 0);
 }

@@ -22,11 +22,13 @@ const LEAST_PATIENCE = 1000;
 const MOST_SEARCHED = 200;
 /** Milliseconds that a program gets to exit once it has finished. */
 const RETIRE_MS = 3000;
+/** Milliseconds that a cluster gets to become whole where nothing seems to be missing. */
+const BRIEF_WAIT = 5000;
 
 /**
  * Ends a round on evidence. When nothing moves, the producers make sure that the broker has routed all they sent,
  * the consumers give back whatever is unacknowledged, and then each asks its queue for a message. Only if every
- * queue is empty, several times over and with no fault in between, is a missing message lost.
+ * queue is empty, several times over, with no fault in between and the cluster whole, is a missing message lost.
  */
 export class Drain {
   /** Why it stopped the consumers before they had finished, if it did. */
@@ -35,6 +37,8 @@ export class Drain {
   readonly #heldBack: HeldBack;
 
   #rushing = false;
+  /** For a whole cluster. */
+  #waits = 0;
 
   constructor(
     readonly context: RoundContext,
@@ -128,7 +132,10 @@ export class Drain {
       const [activity, churn] = [pool.total("activity"), pool.total("churn")];
       if (activity !== churned.activity) churned = { activity, churn };
       // Reconnecting voids a proof, but is no progress.
-      const stuckFor = progress.measure(activity + surrenders + Number(this.collected !== null), faults.active);
+      const stuckFor = progress.measure(
+        activity + surrenders + this.#waits + Number(this.collected !== null),
+        faults.active,
+      );
       if (!this.collected && (churn > churned.churn || this.#waiting())) {
         if (stuckFor > this.#patience + heldBack && !faults.active) await this.#collect("stuck");
       } else if (stuckFor > timeout + heldBack) {
@@ -144,7 +151,7 @@ export class Drain {
       if (still < heldBack) continue;
       const needed = this.#addsUp() ? WHEN_ALL_ADDS_UP : WHEN_IN_DOUBT;
       if (still - provedAt.still < needed.quiet) continue;
-      const empty = await this.#examine();
+      const empty = await this.#wasWhole() && await this.#examine() && await this.#wasWhole();
       provedAt.still = stillness.measure(events, false);
       if (empty && this.#events() === events && !faults.active) {
         if (++proofs >= needed.proofs) return null;
@@ -153,6 +160,17 @@ export class Drain {
         this.#resume();
       }
     }
+  }
+
+  /** A node that is away may have messages of which the others know nothing. False if it had to be waited for. */
+  async #wasWhole(): Promise<boolean> {
+    const { context, faults: { nodes } } = this;
+    if (nodes.count === 1 || nodes.impaired !== null || await nodes.watch.flaw() === null) return true;
+    const ms = this.#allCompleted() ? BRIEF_WAIT : context.spec.deadlines.whole;
+    const flaw = await nodes.awaitWhole({ ms, unless: () => nodes.hurt });
+    if (flaw !== null && !nodes.hurt) nodes.impair(flaw, ms);
+    this.#waits++;
+    return false;
   }
 
   /** How long messages may go round, or wait in a retry queue, while none gets any further. */

@@ -1,13 +1,16 @@
 import type { Target } from "../faults/fault.ts";
-import { type Aim, effectsOf, FAULT_KINDS, strikeOf, victimOf } from "../faults/kinds.ts";
-import type { FaultFacts } from "../history/history.ts";
+import { type Aim, effectsOf, FAULT_KINDS, interrupts, isOnBroker, strikeOf, victimOf } from "../faults/kinds.ts";
+import { type FaultFacts, isPartial } from "../history/history.ts";
 import { Cut } from "../history/journal.ts";
-import type { Hit, Sighting } from "../network/protocol.ts";
+import type { Sighting } from "../network/protocol.ts";
 import type { Fault } from "../scenario/schema/schema.ts";
 import { pause } from "../support/deadline.ts";
+import { broken } from "../support/errors.ts";
 import { type Random, seededRandom } from "../support/random.ts";
 import type { RoundContext } from "./context.ts";
-import { type BrokerTarget, chooseVictim } from "./targets.ts";
+import type { NodePool } from "./node-pool.ts";
+import { NodeTarget } from "./node-target.ts";
+import { chooseVictim } from "./targets.ts";
 import { isGone, processOf, type Worker } from "./worker.ts";
 import type { WorkerPool } from "./worker-pool.ts";
 
@@ -19,11 +22,17 @@ export class FaultScheduler {
   readonly records: FaultFacts[] = [];
   readonly #cancelled = new AbortController();
   #underWay = 0;
+  #inDowntime = 0;
   #awaitingPublished = 0;
   /** Strikes so far whose moment was left to Harrier. */
   #turns = 0;
 
-  constructor(readonly context: RoundContext, readonly pool: WorkerPool, readonly broker: BrokerTarget) {}
+  constructor(readonly context: RoundContext, readonly pool: WorkerPool, readonly nodes: NodePool) {}
+
+  /** Whether a fault is waiting out its downtime. */
+  get inDowntime(): boolean {
+    return this.#inDowntime > 0;
+  }
 
   /** Whether a fault is under way, or is due and waiting for its target. */
   get active(): boolean {
@@ -37,7 +46,9 @@ export class FaultScheduler {
       const until = fault.recoveredAt ?? Infinity;
       const { dropsConnections, silences } = effectsOf(fault);
       const own = fault.target === role && fault.index === index && fault.life === lives.length - 1;
-      if (!(own || fault.target === "broker") || lostAt < fault.at || lostAt > until + AFTERMATH) return false;
+      if (!(own || isOnBroker(fault)) || lostAt < fault.at || lostAt > until + AFTERMATH) return false;
+      // Another node may close its connection or cancel its subscription, and it may then go by itself.
+      if (isPartial(fault)) return lostAt <= until && interrupts(fault);
       // A program that goes by itself closes its connection too, and only a silence can make it do so.
       if (dropsConnections) return !(flags & Cut.byClient) && lostAt <= until;
       return silences && heartbeat > 0 && Math.min(until, lostAt) - fault.at >= heartbeat;
@@ -90,20 +101,47 @@ export class FaultScheduler {
 
   async #strike(fault: Fault, entry: number, random: Random): Promise<void> {
     this.#underWay++;
-    if (fault.target === "broker") await this.#strikeBroker(fault, entry);
+    if (FAULT_KINDS[fault.action].inTurn) await this.#strikeInTurn(fault, entry, random);
+    else if (isOnBroker(fault)) await this.#strikeNodes(fault, entry, random);
     else await this.#strikeWorker(fault, entry, chooseVictim(fault, this.pool, random));
     this.#underWay--;
 
     this.context.changed();
   }
 
-  async #strikeBroker(fault: Fault, entry: number): Promise<void> {
-    const { context, broker, pool } = this;
-    await context.until(() => broker.take());
-    const record = await this.#inject(fault, entry, broker, null, null);
-    await context.until(() => pool.running.every((worker) => processOf(worker).status.connected));
-    this.#recovered(record);
-    broker.release();
+  async #strikeInTurn(fault: Fault, entry: number, random: Random): Promise<void> {
+    const { context, nodes } = this;
+    for (let index = 0; index < nodes.count; index++) {
+      for (let flaw: string | null = ""; flaw !== null;) {
+        await context.until(() => !nodes.hurt || nodes.impaired !== null);
+        if (nodes.impaired !== null) return;
+        flaw = await nodes.awaitWhole({ steady: 0, inSync: true, unless: () => nodes.hurt });
+        if (flaw === null || nodes.hurt) continue;
+        throw broken(
+          `It never became safe to restart node ${index}: ${flaw}.`,
+          "A mirror catches up with a backlog only under ha-sync-mode: automatic.",
+        );
+      }
+      await this.#strikeNodes(fault, entry, random, { ...fault, target: "broker", index });
+    }
+  }
+
+  async #strikeNodes(fault: Fault, entry: number, random: Random, aim = fault): Promise<void> {
+    const { context, nodes, pool } = this;
+    const claim = await nodes.claim(aim, random, () => pool.nodes());
+    if (!claim) return;
+    const { held, idle, nodes: [node = null, ...others] } = claim;
+    const which = others.length === 0 && { node, index: nodes.count > 1 ? node : null };
+    const target = new NodeTarget(nodes, claim, pool.around.programs);
+    const record = await this.#inject(fault, entry, target, { ...which, held, idle });
+    if (fault.downtime === "forever") return nodes.abandon(claim);
+    await nodes.heal(claim);
+    if (node === null && nodes.watch.lastSeenDown >= record.at) record.idle = undefined;
+    await context.until(() =>
+      nodes.isUnsettled(claim) || pool.running.every((worker) => processOf(worker).status.connected)
+    );
+    if (claim.healed) this.#recovered(record);
+    nodes.release(claim);
   }
 
   async #strikeWorker(fault: Fault, entry: number, worker: Worker | undefined): Promise<void> {
@@ -118,7 +156,13 @@ export class FaultScheduler {
     const hit = aim && await target.aim(aim, effectsOf(fault).endsProcess);
     // A publisher can finish while the tap waits for its next message.
     if (isGone(worker)) return;
-    const record = await this.#inject(fault, entry, target, worker, hit);
+    const record = await this.#inject(fault, entry, target, {
+      ...hit && { at: hit.at - this.context.startAt, aim: hit.aim },
+      index: worker.index,
+      life: worker.lives.length - 1,
+      queue: worker.queues[0] ?? null,
+      publishing: worker.role === "producer" && !processOf(worker).status.finished,
+    });
     if (fault.downtime === "forever") target.abandon();
     else if (!worker.lives.at(-1)!.neverResubscribed) this.#recovered(record);
   }
@@ -132,23 +176,14 @@ export class FaultScheduler {
   }
 
   /** Strikes, and unless the downtime is for ever, brings the target back after it. */
-  async #inject(
-    fault: Fault,
-    entry: number,
-    victim: Target,
-    worker: Worker | null,
-    hit: Hit | null,
-  ): Promise<FaultFacts> {
+  async #inject(fault: Fault, entry: number, victim: Target, facts: Partial<FaultFacts>): Promise<FaultFacts> {
     const { context } = this;
     const { action, target, downtime } = fault;
-    const at = hit ? hit.at - context.startAt : context.now();
+    const { at = context.now() } = facts;
     const record: FaultFacts = {
       ...{ action, target, entry, at, downAt: at, recoveredAt: null, forced: false },
-      aim: hit?.aim ?? null,
-      index: worker?.index ?? null,
-      life: worker && worker.lives.length - 1,
-      queue: worker?.queues[0] ?? null,
-      publishing: worker?.role === "producer" && !processOf(worker).status.finished,
+      ...{ aim: null, index: null, node: null, life: null, queue: null, publishing: false },
+      ...facts,
     };
     this.records.push(record);
     const injecting = FAULT_KINDS[action].inject(victim, fault);
@@ -157,7 +192,9 @@ export class FaultScheduler {
     const { forced = false, recover } = await injecting;
     Object.assign(record, { forced, downAt: context.now() });
     if (downtime === "forever") return record;
+    this.#inDowntime++;
     await context.pause(downtime);
+    this.#inDowntime--;
     await recover();
     return record;
   }

@@ -1,4 +1,4 @@
-import { effectsOf } from "../faults/kinds.ts";
+import { effectsOf, isOnBroker } from "../faults/kinds.ts";
 import { sum } from "../support/sum.ts";
 import {
   DEAD_LETTER_RETRY,
@@ -68,7 +68,9 @@ export class HeldBack {
     if (targets.some(({ length }) => length === 0)) {
       return [{ time: Infinity, why: `${why}, which it sends at least once and has no route for` }];
     }
-    const restarted = this.faults.records.some((fault) => fault.target === "broker" && effectsOf(fault).endsProcess);
+    const restarted = this.faults.records.some((fault) =>
+      isOnBroker(fault) && (effectsOf(fault).endsProcess || effectsOf(fault).isolates)
+    );
     if (!restarted && !targets.flat().some((target) => hasLengthLimit(queues[target]))) return [];
     return [{
       time: 2.5 * DEAD_LETTER_RETRY[broker.control ? "private" : "default"],

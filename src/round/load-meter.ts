@@ -1,23 +1,27 @@
 import { availableParallelism, cpus } from "node:os";
 import type { History } from "../history/history.ts";
+import type { Round } from "../result/schema.ts";
 import { sum } from "../support/sum.ts";
 import type { RoundContext } from "./context.ts";
 import type { WorkerPool } from "./worker-pool.ts";
 
 const SAMPLE_EVERY = 250;
 
+type Use = Round["conditions"]["broker"];
+
 interface Sample {
   at: number;
   busy: number;
   idle: number;
-  broker: { cpuTime: number; memory: number } | null;
+  /** Of each node, and last of the relays between them. */
+  parts: ({ cpuTime: number; memory: number } | null)[];
 }
 
 /** The machine's and a private broker's use of CPU and memory, from the start of the load to its last activity. */
 export class LoadMeter {
   #first: Sample | null = null;
   #last: Sample | null = null;
-  #peakMemory = 0;
+  readonly #peaks: number[] = [];
 
   constructor(readonly context: RoundContext, readonly pool: WorkerPool) {}
 
@@ -28,28 +32,37 @@ export class LoadMeter {
       await this.context.pause(SAMPLE_EVERY);
       if (activity === (activity = this.pool.total("activity"))) continue;
       this.#last = await this.#sample();
-      this.#peakMemory = Math.max(this.#peakMemory, this.#last.broker?.memory ?? 0);
+      this.#last.parts.forEach((part, at) => this.#peaks[at] = Math.max(this.#peaks[at] ?? 0, part?.memory ?? 0));
     }
   }
 
   reading(): History["machine"] {
     const [first, last] = [this.#first, this.#last];
     const cores = availableParallelism();
-    if (!first || !last) return { cpu: null, cores, broker: null };
-    const broker = first.broker && last.broker &&
-      { cpuShare: (last.broker.cpuTime - first.broker.cpuTime) / (last.at - first.at), peakMemory: this.#peakMemory };
+    if (!first || !last) return { cpu: null, cores, broker: null, links: null };
+    const nodes = this.context.addresses.map((_, node) => this.useOf(node));
+    const total = (key: keyof NonNullable<Use>): number => sum(nodes.map((use) => use![key]));
+    const broker = nodes.includes(null) ? null : { cpuShare: total("cpuShare"), peakMemory: total("peakMemory") };
     const busy = last.busy - first.busy;
-    return { cpu: busy / Math.max(1, busy + last.idle - first.idle), cores, broker };
+    return { cpu: busy / Math.max(1, busy + last.idle - first.idle), cores, broker, links: this.useOf(nodes.length) };
+  }
+
+  useOf(node: number): Use {
+    const [first, last] = [this.#first, this.#last];
+    const [before, after] = [first?.parts[node], last?.parts[node]];
+    if (!before || !after) return null;
+    return { cpuShare: (after.cpuTime - before.cpuTime) / (last!.at - first!.at), peakMemory: this.#peaks[node] };
   }
 
   async #sample(): Promise<Sample> {
-    const broker = await this.context.spec.broker.control?.usage() ?? null;
+    const { control } = this.context.spec.broker;
+    const parts = await Promise.all([...control?.nodes ?? [], control?.links].map((part) => part?.usage() ?? null));
     const times = cpus().map((cpu) => cpu.times);
     return {
       at: performance.now(),
       busy: sum(times.map(({ user, nice, sys, irq }) => user + nice + sys + irq)),
       idle: sum(times.map(({ idle }) => idle)),
-      broker,
+      parts,
     };
   }
 }

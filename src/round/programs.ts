@@ -1,8 +1,9 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Address } from "../amqp/address.ts";
+import { type Address, startingAt } from "../amqp/address.ts";
 import type { History } from "../history/history.ts";
-import { queueFor } from "../launch/environment.ts";
+import { queueFor, type Whereto } from "../launch/environment.ts";
+import { FaultCommand } from "../launch/fault-command.ts";
 import { TapProcess } from "../launch/tap-process.ts";
 import { runUserCommand } from "../launch/user-command.ts";
 import { COMMAND_PLACE, type Place } from "../network/protocol.ts";
@@ -12,8 +13,9 @@ import { broken } from "../support/errors.ts";
 import { printable, shorten } from "../support/text.ts";
 import type { Learned } from "../topology/learned.ts";
 import { unfitTopology } from "../workload/learning.ts";
-import { type ConsumerGroup, hasPrograms, membersOf, type ProducerGroup, relayedRoles } from "../workload/workload.ts";
+import { hasPrograms, relayedRoles } from "../workload/workload.ts";
 import type { RoundContext } from "./context.ts";
+import type { Placement } from "./placement.ts";
 
 /** How long the programs must have declared nothing new, once they have subscribed, in milliseconds. */
 const DECLARING_MS = 300;
@@ -21,37 +23,54 @@ const DECLARING_MS = 300;
 /** What a round keeps for a user's programs and for its network faults: the tap, their folder, `setup` and `verify`. */
 export class Programs {
   /** Null where every worker reaches the broker directly. */
-  readonly tap: TapProcess | null = null;
+  tap: TapProcess | null = null;
   readonly dir: string;
   readonly sentIds = new Map<number, string>();
   #learned: Learned | undefined;
   /** `#ownQueues` when the load began. */
   #reachedAtFirst: number[] = [];
 
+  #placement: Placement = { producer: [], consumer: [] };
+  readonly #commands: FaultCommand[] = [];
+
   constructor(readonly context: RoundContext) {
-    const { workload, scoped, address, token, seed, folder, spec: { relayed = [] } } = context;
+    this.dir = join(context.folder, "round");
+    mkdirSync(this.dir);
+  }
+
+  /** Where a worker, or a command, reaches the broker, in the order in which to try. */
+  addressesOf(place: Place): Address[] {
+    const relayed = this.tap?.addressOf(place);
+    const first = this.#placement[place.role as keyof Placement]?.[place.index] ?? 0;
+    return relayed ? [relayed] : startingAt(this.context.addresses, first);
+  }
+
+  async open(placement: Placement): Promise<void> {
+    const { workload, scoped, addresses, token, seed, folder, signal, fail, spec: { relayed = [], deadlines } } =
+      this.context;
+    const { setup, topology } = workload;
     const roles = new Set([...relayed, ...relayedRoles(workload)]);
     const places = (["producer", "consumer"] as const).filter((role) => roles.has(role))
-      .flatMap((role) =>
-        membersOf<ProducerGroup | ConsumerGroup>(workload[`${role}s`]).map((_, index) => ({ role, index }))
-      );
-    const queueNames = workload.topology.queues.map(({ name }) => name);
-    this.dir = join(folder, "round");
-    mkdirSync(this.dir);
+      .flatMap((role) => placement[role].map((node, index) => ({ role, index, node })));
+    const queueNames = topology.queues.map(({ name }) => name);
+    this.#placement = placement;
     if (places.length > 0) {
-      this.tap = new TapProcess({ workload: scoped, address, token, seed, folder, places, queueNames }, context.fail);
+      this.tap = new TapProcess({ workload: scoped, addresses, token, seed, folder, places, queueNames }, fail);
     }
-  }
-
-  /** Where a worker, or a command, reaches the broker. */
-  addressOf(place: Place): Address {
-    return this.tap?.addressOf(place) ?? this.context.address;
-  }
-
-  async open(): Promise<void> {
-    const { workload: { setup }, signal, spec: { deadlines } } = this.context;
     await this.tap?.open(deadlines.start, signal);
     if (setup) await this.#run("setup", setup);
+  }
+
+  faultCommand(recover: string[] | undefined): FaultCommand {
+    const { address, signal, spec: { logFolder, deadlines } } = this.context;
+    const whereto = { ...this.#whereto, address };
+    this.#commands.push(new FaultCommand(recover, { whereto, logFolder, ms: deadlines.faultCommand, signal }));
+    return this.#commands.at(-1)!;
+  }
+
+  /** However the round has ended: ends the tap, and undoes what a fault's command has left undone. */
+  async end(): Promise<void> {
+    await Promise.all([this.tap?.close(), ...this.#commands.map((command) => command.recover())]);
   }
 
   /** Once every consumer of the user's has subscribed: the topology is what they have declared. */
@@ -124,13 +143,13 @@ export class Programs {
   }
 
   #run(name: string, command: string[], onLine?: (line: string) => void): Promise<unknown> {
-    const { scoped, logs, signal, spec: { workingFolder, deadlines } } = this.context;
-    const whereto = {
-      address: this.addressOf(COMMAND_PLACE),
-      queue: queueFor(scoped, scoped.consumers[0]),
-      dir: this.dir,
-      workingFolder,
-    };
-    return runUserCommand(name, command, whereto, { logs, ms: deadlines.command, signal }, onLine);
+    const { logs, signal, spec: { deadlines } } = this.context;
+    return runUserCommand(name, command, this.#whereto, { logs, ms: deadlines.command, signal }, onLine);
+  }
+
+  get #whereto(): Whereto {
+    const { scoped, spec: { workingFolder } } = this.context;
+    const [address] = this.addressesOf(COMMAND_PLACE);
+    return { address, queue: queueFor(scoped, scoped.consumers[0]), dir: this.dir, workingFolder };
   }
 }

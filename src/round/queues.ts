@@ -1,6 +1,7 @@
 import type { Address } from "../amqp/address.ts";
 import { withChannel } from "../amqp/connect.ts";
 import { callManagement, deleteVirtualHost } from "../amqp/management.ts";
+import { isOnBroker } from "../faults/kinds.ts";
 import type { History } from "../history/history.ts";
 import { guard } from "../process/guardian.ts";
 import { pause, until } from "../support/deadline.ts";
@@ -22,7 +23,8 @@ const DECLARED_AT_ONCE = 200;
 
 /** A round's place on the broker: its virtual host, queues and exchanges, as the runner makes, keeps and deletes them. */
 export class Queues {
-  readonly address: Address;
+  /** Of each node, in the round's virtual host. */
+  readonly addresses: Address[];
   /** With the policies that are in force, once it is declared; and the same under its names on the broker. */
   workload: Workload;
   scoped: Workload;
@@ -33,10 +35,10 @@ export class Queues {
   #withdraw = (): void => {};
 
   constructor(readonly spec: RoundSpec) {
-    const { workload, prefix, broker: { address, control } } = spec;
+    const { workload, prefix, broker: { addresses, control } } = spec;
     this.#ownHost = needsVirtualHost(workload);
     this.#lease = control || this.#ownHost ? null : leaseOf(workload);
-    this.address = this.#ownHost ? { ...address, vhost: prefix } : address;
+    this.addresses = addresses.map((address) => this.#ownHost ? { ...address, vhost: prefix } : address);
     this.workload = workload;
     this.scoped = scoped(workload, prefix, this.#lease);
   }
@@ -47,14 +49,10 @@ export class Queues {
   }
 
   async declare(signal: AbortSignal): Promise<void> {
-    const { address, spec: { broker, prefix } } = this;
+    const { addresses: [address], spec: { broker, prefix } } = this;
     await this.#guard(signal);
     if (this.#ownHost) await this.#makeHost(signal);
-    const declarations = declarationsOf(this.scoped.topology);
-    while (declarations.length > 0) {
-      const some = declarations.splice(0, DECLARED_AT_ONCE);
-      await withChannel(address, (channel) => declareAll(channel, some), signal);
-    }
+    await this.#declareAll(signal);
     if (!broker.management) return;
     const { workload, policies } = await policiesInForce(
       broker.management,
@@ -72,9 +70,25 @@ export class Queues {
     }
   }
 
+  /** Makes its queues anew, while they are still empty and unread. */
+  async renew(signal: AbortSignal): Promise<void> {
+    await withChannel(this.addresses, async (channel) => {
+      for (const { name } of this.#named) await channel.deleteQueue(name);
+    }, signal);
+    await this.#declareAll(signal);
+  }
+
+  async #declareAll(signal: AbortSignal): Promise<void> {
+    const declarations = declarationsOf(this.scoped.topology);
+    while (declarations.length > 0) {
+      const some = declarations.splice(0, DECLARED_AT_ONCE);
+      await withChannel(this.addresses, (channel) => declareAll(channel, some), signal);
+    }
+  }
+
   /** On a user's broker, what cannot expire goes even if the runner is killed. */
   async #guard(signal: AbortSignal): Promise<void> {
-    const { address, spec: { broker: { control, management } } } = this;
+    const { addresses: [address], spec: { broker: { control, management } } } = this;
     const streams = this.#named.filter(({ type }) => type === "stream").map(({ name }) => name);
     if (control || !(this.#ownHost || streams.length > 0)) return;
     this.#withdraw = guard(this.#ownHost ? { vhost: address.vhost, management: management! } : { streams, address });
@@ -82,14 +96,14 @@ export class Queues {
   }
 
   async #makeHost(signal: AbortSignal): Promise<void> {
-    const { address: { vhost, username }, spec: { broker } } = this;
+    const { addresses: [{ vhost, username, mechanism }], spec: { broker } } = this;
     const management = broker.management!;
     await callManagement(management, "PUT", ["vhosts", vhost], {
       body: { description: "One round of Harrier" },
       signal,
     });
     // With a certificate the broker names the user, and only the API's own is known here.
-    for (const user of new Set([management.username, ...this.address.mechanism === "plain" ? [username] : []])) {
+    for (const user of new Set([management.username, ...mechanism === "plain" ? [username] : []])) {
       const body = { configure: ".*", write: ".*", read: ".*" };
       await callManagement(management, "PUT", ["permissions", vhost, user], { body, signal });
     }
@@ -100,7 +114,7 @@ export class Queues {
   async keep(signal: AbortSignal): Promise<never> {
     for (;;) {
       await pause(RENEW_EVERY, signal);
-      await withChannel(this.address, async (channel) => {
+      await withChannel(this.addresses, async (channel) => {
         for (const queue of this.#named) {
           await channel.checkQueue(queue.name).catch((error) => {
             if (!/no queue/.test(error.message)) throw error;
@@ -109,15 +123,15 @@ export class Queues {
           await countConsumers(channel, queue);
         }
       }, signal).catch((error) => {
-        // A broker that is out of reach is the workers' to report.
-        if (/in the middle of the round/.test(error.message)) throw error;
+        // A broker that is out of reach is the workers' to report, and so is a queue that a fault may have taken.
+        if (/in the middle of the round/.test(error.message) && !this.workload.faults.some(isOnBroker)) throw error;
       });
     }
   }
 
   /** How many messages the broker shows as ready in these queues; 0 while it cannot say. It is a hint, and no proof. */
   depthOf(queues: Queue[], signal: AbortSignal): Promise<number> {
-    return withChannel(this.address, async (channel) => {
+    return withChannel(this.addresses, async (channel) => {
       const answers = await Array.fromAsync(queues, ({ name }) => channel.checkQueue(name));
       return sum(answers.map(({ messageCount }) => messageCount));
     }, signal).catch(() => 0);
@@ -136,8 +150,8 @@ export class Queues {
   }
 
   #deleteOnce(signal: AbortSignal): Promise<void> {
-    if (this.#ownHost) return deleteVirtualHost(this.spec.broker.management!, this.address.vhost, signal);
-    return withChannel(this.address, async (channel) => {
+    if (this.#ownHost) return deleteVirtualHost(this.spec.broker.management!, this.addresses[0].vhost, signal);
+    return withChannel(this.addresses, async (channel) => {
       for (const { name } of this.#named) await channel.deleteQueue(name);
       for (const { name } of this.scoped.topology.exchanges) await channel.deleteExchange(name);
     }, signal);

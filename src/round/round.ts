@@ -1,14 +1,15 @@
-import { effectsOf } from "../faults/kinds.ts";
 import type { History } from "../history/history.ts";
+import { abortable } from "../support/deadline.ts";
 import { sum } from "../support/sum.ts";
-import { hasPrograms, membersOf } from "../workload/workload.ts";
+import { harmsBroker, hasPrograms, membersOf } from "../workload/workload.ts";
 import { type Progress, RoundContext, type RoundSpec } from "./context.ts";
 import { Drain } from "./drain.ts";
 import { FaultScheduler } from "./fault-scheduler.ts";
 import { LoadMeter } from "./load-meter.ts";
+import { NodePool } from "./node-pool.ts";
+import { placeWorkers } from "./placement.ts";
 import { Programs } from "./programs.ts";
 import { Queues } from "./queues.ts";
-import { BrokerTarget } from "./targets.ts";
 import { Watchdog } from "./watchdog.ts";
 import { isGone, type Worker } from "./worker.ts";
 import { WorkerPool } from "./worker-pool.ts";
@@ -20,23 +21,23 @@ const CLEAN_UP_MS = 2000;
 /** The live part of a round: start the workers, publish, let the faults strike, and drain. */
 class LiveRound {
   readonly pool: WorkerPool;
+  readonly #nodes: NodePool;
   readonly #faults: FaultScheduler;
   readonly #programs: Programs;
   readonly #watchdog: Watchdog;
   readonly #meter: LoadMeter;
 
   constructor(readonly context: RoundContext, readonly queues: Queues) {
-    const broker = new BrokerTarget(context);
+    const nodes = this.#nodes = new NodePool(context);
 
     this.#programs = new Programs(context);
     this.pool = new WorkerPool(context, {
       programs: this.#programs,
-      brokerIsUp: () => broker.up,
+      nodes,
       faultBehind: (worker, loss) => this.#faults.faultBehind(worker, loss),
     });
-    this.#faults = new FaultScheduler(context, this.pool, broker);
-
-    this.#watchdog = new Watchdog(context, this.pool, this.#faults, broker);
+    this.#faults = new FaultScheduler(context, this.pool, nodes);
+    this.#watchdog = new Watchdog(context, this.pool, this.#faults, nodes);
     this.#meter = new LoadMeter(context, this.pool);
   }
 
@@ -49,30 +50,24 @@ class LiveRound {
       throw context.signal.aborted ? context.signal.reason : error;
     } finally {
       context.end();
-      await pool.close();
-      await this.#programs.tap?.close();
+      await Promise.all([pool.close(), this.#programs.end()]);
     }
   }
 
   async #run(): Promise<History> {
     const { context, pool } = this;
-    const { workload: { faults: planned }, token, seed, folder, spec: { broker } } = context;
+    const { token, seed, folder, spec: { broker } } = context;
     const late = await this.#prepare();
     const startedAt = new Date().toISOString();
     await pool.start();
     this.#meter.run().catch(context.fail);
-    const faults = this.#faults.run().catch(context.fail);
-    const published = context.until(() => pool.publishedAt !== null);
-    this.#stopPublishers().catch(context.fail);
-    // With no fault to wait for, late consumers wait until everything is published.
-    const lateStart = late.length > 0 && (planned.length > 0 ? faults : published).then(() => pool.spawn(late));
-    // With no consumer the messages are meant to lie there through the faults.
-    await Promise.all([published, lateStart, pool.consumers.length === 0 && faults]);
     const drain = new Drain(context, pool, this.#faults, this.#programs, this.queues);
-    const unproven = await drain.run();
-    const elapsed = context.now();
-    await faults;
-    await pool.finish();
+    const stranded = context.until(() => this.#watchdog.stranded).then(() => ({ doubts: [], elapsed: context.now() }));
+    const { doubts, elapsed } = await Promise.race([this.#load(late, drain), stranded]);
+    this.#faults.cancel();
+    await (this.#watchdog.stranded ? pool.abandon() : pool.finish());
+    const { impaired, watch } = this.#nodes;
+    const unproven = impaired === null ? doubts : context.workload.topology.queues.map(() => impaired);
     const ofPrograms = await this.#programs.close();
     context.signal.throwIfAborted();
     return {
@@ -83,13 +78,37 @@ class LiveRound {
       collected: drain.collected,
       policies: this.queues.policies,
       start: context.startAt,
-      publishedAt: pool.publishedAt!,
+      publishedAt: pool.publishedAt ?? elapsed,
+      impaired,
+      nodes: watch.lanes.map((states, node) => ({
+        cpuShare: null,
+        peakMemory: null,
+        ...this.#meter.useOf(node),
+        states,
+      })),
       processes: pool.facts(),
       faults: this.#faults.records,
       halted: this.#watchdog.halted,
       blocked: this.#watchdog.blocked,
       machine: this.#meter.reading(),
     };
+  }
+
+  /** From the first publish to the end of the drain. Gives, for each queue, why it is not known to be empty. */
+  async #load(late: Worker[], drain: Drain): Promise<{ doubts: (string | null)[]; elapsed: number }> {
+    const { context, pool } = this;
+    const faults = this.#faults.run().catch(context.fail);
+    const published = context.until(() => pool.publishedAt !== null);
+    this.#stopPublishers().catch(context.fail);
+    // With no fault to wait for, late consumers wait until everything is published.
+    const lateStart = late.length > 0 &&
+      (context.workload.faults.length > 0 ? faults : published).then(() => pool.spawn(late));
+    // With no consumer the messages are meant to lie there through the faults.
+    await Promise.all([published, lateStart, pool.consumers.length === 0 && faults]);
+    const doubts = await drain.run();
+    const elapsed = context.now();
+    await faults;
+    return { doubts, elapsed };
   }
 
   progress(): Progress {
@@ -129,16 +148,21 @@ class LiveRound {
       ({ index }) => groups[index].start,
     );
     // A quorum queue that is declared just before a SIGKILL comes back without its confirmed messages.
-    const settles = workload.faults.some((fault) => fault.target === "broker" && effectsOf(fault).abrupt);
+    const settles = harmsBroker(workload, "abrupt");
     const { program = [], own = [] } = Object.groupBy(first, ({ client }) => client.kind);
     const publishers = hasPrograms(workload.producers) ? pool.producers : [];
-    await this.#programs.open();
+    await this.#nodes.open();
+    this.#nodes.run().catch(context.fail);
+    await this.#programs.open(await placeWorkers(this.#nodes.watch));
     await pool.spawn(program);
     await this.#programs.adoptTopology();
     await Promise.all([
       pool.spawn([...publishers.length > 0 ? [] : pool.producers, ...own]),
       context.pause(settles ? workload.settle : 0),
     ]);
+    await abortable(Promise.all(context.spec.broker.control?.nodes.map(({ disk }) => disk?.sync()) ?? []), signal);
+    // The workers' start would otherwise be a rest.
+    if (settles && workload.settle === 0 && first.length === 0) await queues.renew(signal);
     // These publish as soon as they run.
     await pool.spawn(publishers);
     return late;
@@ -151,7 +175,7 @@ class LiveRound {
 
 /**
  * One round, in fresh processes and fresh queues, with its journals in `folder`. However it ends, no process or queue
- * is left.
+ * is left, but on a broker that it leaves impaired: a private one must then be closed, and on a user's they expire.
  */
 export async function runRound(spec: RoundSpec, folder: string): Promise<History> {
   const { signal, deadlines, broker: { control } } = spec;
@@ -161,7 +185,8 @@ export async function runRound(spec: RoundSpec, folder: string): Promise<History
     await queues.declare(AbortSignal.any([signal, ...control ? [control.crashed] : []]));
     const round = new LiveRound(new RoundContext(spec, folder, queues), queues);
     const history = await round.runAndEnd();
-    await queues.delete(signal, deadlines.reconnect);
+    if (history.impaired === null) await queues.delete(signal, deadlines.reconnect);
+    else if (!control) await queues.delete(AbortSignal.timeout(deadlines.reconnect), 0).catch(() => {});
     spec.onProgress({ ...round.progress(), phase: "reconciling" });
     return history;
   } catch (error) {

@@ -1,69 +1,12 @@
-import type { BrokerControl } from "../broker/broker.ts";
-import type { Target } from "../faults/fault.ts";
+import { startingAt } from "../amqp/address.ts";
 import type { Fault } from "../scenario/schema/schema.ts";
-import { abortable } from "../support/deadline.ts";
 import type { Random } from "../support/random.ts";
 import { hasSingleActiveConsumer } from "../topology/topology.ts";
-import type { RoundContext } from "./context.ts";
 import { isGone, type Worker } from "./worker.ts";
 import type { WorkerPool } from "./worker-pool.ts";
 
 /** A consumer that moved a message this recently, in milliseconds, is getting messages. */
 const RECENT = 500;
-
-/** The broker as a fault's target. It owns the knowledge of whether the broker is up. */
-export class BrokerTarget implements Target {
-  #state: "free" | "down" | "recovering" = "free";
-
-  constructor(readonly context: RoundContext) {}
-
-  /** False from the signal of a fault until the broker takes connections again. */
-  get up(): boolean {
-    return this.#state !== "down";
-  }
-
-  /** True if no other fault has it; it is then the caller's until `release`. */
-  take(): boolean {
-    if (this.#state !== "free") return false;
-    this.#state = "down";
-    return true;
-  }
-
-  release(): void {
-    this.#enter("free");
-  }
-
-  kill(): Promise<void> {
-    return abortable(this.#control.kill(), this.context.signal);
-  }
-
-  stop(): Promise<boolean> {
-    return abortable(this.#control.stop(), this.context.signal).then(() => true);
-  }
-
-  async restart(): Promise<void> {
-    await this.#control.restart(this.context.signal);
-    this.#enter("recovering");
-  }
-
-  freeze(): Promise<void> {
-    return abortable(this.#control.freeze(), this.context.signal);
-  }
-
-  async thaw(): Promise<void> {
-    await abortable(this.#control.thaw(), this.context.signal);
-    this.#enter("recovering");
-  }
-
-  get #control(): BrokerControl {
-    return this.context.spec.broker.control!;
-  }
-
-  #enter(state: "free" | "recovering"): void {
-    this.#state = state;
-    this.context.changed();
-  }
-}
 
 /** How surely a worker is getting messages, or will be. */
 function exposure(worker: Worker, { context: { oracle, workload }, consumers }: WorkerPool): number {
@@ -84,7 +27,7 @@ export function chooseVictim({ target, index }: Fault, pool: WorkerPool, random:
   if (index !== undefined) return workers[index];
   // One draw, whoever is busy, so that variants and later strikes stay in step.
   const first = random(workers.length);
-  const left = [...workers.slice(first), ...workers.slice(0, first)].filter((worker) => !isGone(worker));
+  const left = startingAt(workers, first).filter((worker) => !isGone(worker));
   const exposures = left.map((worker) => exposure(worker, pool));
   return left[exposures.indexOf(Math.max(...exposures))];
 }

@@ -11,7 +11,7 @@ import type { RoundContext } from "./context.ts";
 import { stallTimeoutOf, Stillness } from "./deadlines.ts";
 import { diskShortage } from "./disk.ts";
 import type { FaultScheduler } from "./fault-scheduler.ts";
-import type { BrokerTarget } from "./targets.ts";
+import type { NodePool } from "./node-pool.ts";
 import { isGone, processOf } from "./worker.ts";
 import type { WorkerPool } from "./worker-pool.ts";
 
@@ -19,11 +19,16 @@ const LOOK_EVERY = 200;
 
 /** Milliseconds that a program gets to exit when it is given up on. */
 const STOP_MS = 3000;
+/** How long nothing must move, where a majority of the nodes is gone for good, before that is taken as the end. */
+const WITHOUT_MAJORITY_MS = 3000;
 
 /** Gives a round its deadlines: it ends one that has lost its broker, is blocked or is stuck, or is filling the disk. */
 export class Watchdog {
   blocked: History["blocked"] = null;
   halted: History["halted"] = null;
+  /** The cluster will not be whole again, and nothing moves any more. */
+  stranded = false;
+  readonly #impairment = new Stillness();
   readonly #offline = new Map<WorkerProcess, Stillness>();
   readonly #blockage = new Stillness();
   readonly #publishing = new Stillness();
@@ -33,7 +38,7 @@ export class Watchdog {
     readonly context: RoundContext,
     readonly pool: WorkerPool,
     readonly faults: FaultScheduler,
-    readonly broker: BrokerTarget,
+    readonly nodes: NodePool,
   ) {}
 
   /** Rejects with the failure, or when the round is over. */
@@ -42,6 +47,7 @@ export class Watchdog {
       await this.context.pause(LOOK_EVERY);
       this.#checkConnections();
       this.#checkAlarm();
+      this.#checkCluster();
       if (this.context.startAt === Infinity || this.pool.publishedAt !== null) continue;
       this.#checkProgress();
       this.#checkDisk();
@@ -55,7 +61,7 @@ export class Watchdog {
       const process = processOf(worker);
       const { connected, problem } = process.status;
       const program = worker.client.kind === "program" && worker.state === "running";
-      if (connected || (problem === null && !program) || !this.broker.up || !process.child.alive) {
+      if (connected || (problem === null && !program) || this.nodes.hurt || !process.child.alive) {
         this.#offline.delete(process);
         continue;
       }
@@ -75,14 +81,24 @@ export class Watchdog {
     );
     if (reason) this.blocked = { time: (this.blocked?.time ?? 0) + LOOK_EVERY, reason };
     else this.#unblockings++;
-    const blockedFor = this.#blockage.measure(this.#unblockings, !this.broker.up);
+    const blockedFor = this.#blockage.measure(this.#unblockings, this.nodes.hurt);
     if (blockedFor > this.context.spec.deadlines.blocked) throw alarmError(reason!);
+  }
+
+  #checkCluster(): void {
+    const { context, pool, nodes, faults } = this;
+    const stall = nodes.majorityGone ? WITHOUT_MAJORITY_MS : context.spec.deadlines.stall;
+    const still = this.#impairment.measure(pool.total("activity"), nodes.impaired === null || faults.inDowntime);
+    if (nodes.impaired === null || still <= stallTimeoutOf(context.workload, { stall })) return;
+    this.stranded = true;
+    context.changed();
   }
 
   #checkProgress(): void {
     const { context, pool } = this;
     const timeout = stallTimeoutOf(context.workload, context.spec.deadlines);
-    if (this.#publishing.measure(pool.total("activity"), this.faults.active) <= timeout) return;
+    const excused = this.faults.active || this.nodes.impaired !== null;
+    if (this.#publishing.measure(pool.total("activity"), excused) <= timeout) return;
     // A broker that refuses is still answering, and giving up on those messages lets the publishing go on.
     if (pool.running.some((worker) => processOf(worker).status.retrying > 0)) {
       this.#publishing.measure(NaN, false);

@@ -20,6 +20,7 @@ import {
   queuesReadBy,
 } from "../workload/workload.ts";
 import type { RoundContext } from "./context.ts";
+import type { NodePool } from "./node-pool.ts";
 import type { Programs } from "./programs.ts";
 import { isGone, type ProcessEntry, processFactsOf, processOf, type Worker, type WorkerEntry } from "./worker.ts";
 
@@ -46,7 +47,7 @@ type Order = "halt" | "rush" | "giveUp" | "collect";
 /** What the pool needs to know of the rest of the round. */
 export interface Surroundings {
   programs: Programs;
-  brokerIsUp(): boolean;
+  nodes: Pick<NodePool, "serving" | "hurt">;
   /** The position of the fault that cost a program this connection; null if none can have. */
   faultBehind(worker: Worker, loss: NonNullable<Sighting["loss"]>): number | null;
 }
@@ -59,6 +60,7 @@ export class WorkerPool {
   readonly restarts: Restart[] = [];
   readonly #orders = new Set<Order>();
   #publishedAt: number | null = null;
+  #closed = false;
 
   constructor(readonly context: RoundContext, readonly around: Surroundings) {
     const { producers, consumers } = context.workload;
@@ -100,8 +102,16 @@ export class WorkerPool {
     return sum(this.workers.flatMap(({ lives }) => lives.map(({ process }) => process.status[key])));
   }
 
+  /** The nodes that workers are connected to. */
+  async nodes(): Promise<number[]> {
+    const relayed = await this.around.programs.tap?.calls.nodes() ?? [];
+    const live = this.workers.filter((worker) => worker.lives.length > 0 && !isGone(worker)).map(processOf);
+    return [...relayed, ...live.flatMap(({ status: { connected, node } }) => connected ? node ?? [] : [])];
+  }
+
   /** Starts a process in each place, and waits until all are connected and subscribed. */
   async spawn(workers: Worker[]): Promise<void> {
+    if (this.#closed) return;
     const { queues } = this.context.workload.topology;
     const queued = (worker: Worker): boolean =>
       worker.role === "consumer" && hasSingleActiveConsumer(queues[worker.queues[0]]);
@@ -235,11 +245,21 @@ export class WorkerPool {
     await inTime(closing, this.context.spec.deadlines.finish, this.context.signal);
   }
 
-  /** Ends every process that is left. */
+  /** Ends every process that is left, and starts no more. */
   async close(): Promise<void> {
+    this.#closed = true;
     const lives = this.workers.flatMap((worker) => (worker as WorkerEntry).lives);
-    for (const life of lives) life.retired = true;
+    for (const life of lives) {
+      Object.assign(life, { retired: true, cutShort: life.cutShort ?? life.process.child.alive });
+    }
     await Promise.all(lives.map(({ process }) => process.child.kill()));
+  }
+
+  /** The same in the middle of a round, whose journals are still to be read. */
+  async abandon(): Promise<void> {
+    for (const worker of this.workers) (worker as WorkerEntry).state = "ended";
+    await this.close();
+    await Promise.all(this.workers.flatMap(({ lives }) => lives.map(({ process }) => process.settled)));
   }
 
   /** Every process that there has been. */
@@ -271,8 +291,8 @@ export class WorkerPool {
 
   async #spawn(worker: Worker): Promise<void> {
     const { context } = this;
-    await context.until(() => this.around.brokerIsUp());
-    if (isGone(worker)) return;
+    await context.until(() => this.around.nodes.serving);
+    if (isGone(worker) || this.#closed) return;
     const life = this.#launch(worker);
     const { process } = life;
     const exited = process.settled.then((how) => this.#onExit(worker, life, how)).catch(context.fail);
@@ -295,14 +315,13 @@ export class WorkerPool {
     const { heartbeat } = role === "auditor"
       ? { heartbeat: undefined }
       : groupOf<ProducerGroup | ConsumerGroup>(workload[`${role}s`], index);
-    const address = {
-      ...around.programs.addressOf({ role, index }),
-      ...heartbeat !== undefined && { heartbeat: heartbeat / 1000 },
-    };
-    const job = { role, index, life: lives.length, queues, watches, workload, address, token, seed, folder };
+    const addresses = around.programs.addressesOf({ role, index })
+      .map((address) => ({ ...address, ...heartbeat !== undefined && { heartbeat: heartbeat / 1000 } }));
+    const job = { role, index, life: lives.length, queues, watches, workload, addresses, token, seed, folder };
     const bornAt = performance.now();
     const process = launch(client, { ...job, brokerVersion: broker.info.version }, {
       ...{ workingFolder, dir, tap, sentIds, logs, deadlines, fail: context.fail },
+      brokerIsHurt: () => around.nodes.hurt,
       onStatus: () => {
         const { activity } = process.status;
         if (activity !== life.activity) Object.assign(life, { activity, movedAt: performance.now() });

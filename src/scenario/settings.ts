@@ -68,3 +68,9 @@ export function valueAt(value: unknown, path: string[]): unknown {
   // A key of rabbitmq.conf has dots of its own.
   return map[path.join(".")] ?? valueAt(map.name === key ? map : map[key], rest);
 }
+
+/** The names of the queues of one of the tutorial's patterns. */
+export function tutorialQueues({ queue: { count }, subscriptions }: Settings): string[] {
+  if (subscriptions) return Object.keys(subscriptions);
+  return Array.from({ length: count }, (_, position) => count > 1 ? `queue-${position + 1}` : "queue");
+}

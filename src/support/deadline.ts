@@ -32,3 +32,19 @@ export function until(
   const timeout = { milliseconds: ms, fallback: (): Promise<void> => Promise.reject(late()) };
   return abortable(pWaitFor(async () => Boolean(await holds()), { timeout, signal }), signal);
 }
+
+/** As `within`, but the time for which `excused()` holds does not count. */
+export async function withinUnless<T>(
+  work: Promise<T>,
+  ms: number,
+  excused: () => boolean,
+  late: () => Error,
+  signal?: AbortSignal,
+): Promise<T> {
+  const step = Math.min(ms, 250);
+  const settled = work.catch(() => {});
+  for (let left = ms; !await inTime(settled, step, signal);) {
+    if (!excused() && (left -= step) <= 0) throw late();
+  }
+  return await work;
+}

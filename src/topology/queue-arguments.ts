@@ -58,7 +58,7 @@ export function misspeltArgument(name: string): string | null {
 }
 
 /** Arguments that tune where and how a queue is stored, and never what becomes of a message. */
-export const STORAGE_HINTS = /^x-(queue-(mode|version|\w+-locator)|max-in-memory-\w+|ha-policy)$/;
+export const STORAGE_HINTS = /^x-(queue-(mode|version|\w+-locator)|max-in-memory-\w+|ha-(policy|mode))$/;
 
 /** The keys of a policy that are no queue argument's name without its `x-`. */
 const POLICY_ONLY = /^(ha-[\w-]+|alternate-exchange|target-group-size|queue-master-locator)$/;

@@ -23,7 +23,8 @@ function inEffect(queue: Queue, name: string, version: string): unknown {
 export function ignoredArguments(queue: Queue, version: string): string[] {
   if (!isVersion(version, ">=0")) return [];
   const names = new Set([...Object.keys(queue.arguments), ...Object.keys(queue.policy ?? {}).map((key) => `x-${key}`)]);
-  return [...names].filter((name) => Object.hasOwn(QUEUE_ARGUMENTS, name)).flatMap((name) => {
+  return [...names].filter((name) => Object.hasOwn(QUEUE_ARGUMENTS, name) || name === "x-ha-mode").flatMap((name) => {
+    if (name === "x-ha-mode") return queue.type === "classic" && !isMirrored(queue, version) ? ["ha-mode"] : [];
     const value = inEffect(queue, name, version);
     const written = name in queue.arguments ? name : name.slice(2);
     if (value === undefined) return [written];
@@ -98,3 +99,8 @@ export function retryDelay(queue: Queue, version: string, returns: number, unsee
  * default would hold up the end of every round with a restart, so a private broker has a shorter one.
  */
 export const DEAD_LETTER_RETRY = { default: 180_000, private: 2000 };
+
+/** Whether a classic queue has copies on other nodes, which RabbitMQ dropped in 4.0. */
+export function isMirrored({ type, policy }: Queue, version: string): boolean {
+  return type === "classic" && policy?.["ha-mode"] !== undefined && isVersion(version, "<4.0");
+}

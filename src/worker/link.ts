@@ -21,6 +21,9 @@ export const CONSUMER_TIMEOUT = /delivery acknowledgement( on channel \d+)? time
 /** Another 406 that passes: a stream is still starting after its broker has. */
 const STREAM_STARTING = /does not have a (running )?replica on the local node/;
 
+/** The broker's words for a queue that is gone, as opposed to one whose node is down. */
+const NO_QUEUE = /NOT_FOUND - no queue/;
+
 export interface Line {
   channel: Channel;
   socket: Duplex;
@@ -33,24 +36,31 @@ export interface LinkUser {
   detach(): void;
 }
 
-/** A worker's connection, made again whenever it is lost. The runner decides how long that may take. */
+/**
+ * A worker's connection, made again whenever it is lost: to the same node if that will have it, and else to the next.
+ * The runner decides how long that may take.
+ */
 export class Link {
   #connection: ChannelModel | null = null;
   #closing = false;
+  /** Counts on through the job's addresses. */
+  #turn = 0;
+  /** Queues that it found gone, until they are declared again with their bindings. */
+  readonly #vanished = new Set<Queue>();
 
   constructor(readonly context: Context, readonly user: LinkUser, readonly confirms: boolean) {}
 
   async maintain(): Promise<void> {
-    const { job, status, report } = this.context;
-    const { topology } = job.workload;
-    const own = new Set<Queue | Exchange>(job.queues.map((queue) => topology.queues[queue]));
-    const mayVanish = (part: Queue | Exchange): boolean => !part.durable || own.has(part);
+    const { job: { workload: { topology } }, status, report } = this.context;
+    const wanted = (part: Queue | Exchange): boolean => !part.durable || this.#vanished.has(part as Queue);
     while (!this.#closing) {
       try {
-        const connection = await connect(job.address, `harrier ${job.role} ${job.index}`);
+        const connection = await this.#connect();
         const lost = this.#watch(connection);
+        await this.#lookForQueues(connection);
         const line = await this.openLine();
-        await declareAll(line.channel, declarationsOf(topology, mayVanish));
+        await declareAll(line.channel, declarationsOf(topology, wanted));
+        this.#vanished.clear();
         await this.user.attach(line);
         if (this.#connection === connection) Object.assign(status, { connected: true, problem: null });
         report();
@@ -77,6 +87,8 @@ export class Link {
     if (this.#closing) return;
     const timedOut = CONSUMER_TIMEOUT.test(messageOf(error));
     const passes = timedOut || STREAM_STARTING.test(messageOf(error));
+    // A node that has fallen silent still accepts connections, and one that has no replica of a stream is of no use.
+    if (this.#connection && !timedOut && (passes || /heartbeat/i.test(messageOf(error)))) this.#turn++;
     if (!passes && FATAL_CODES.includes((error as { code?: number } | undefined)?.code ?? 0)) return fail(error);
     const connection = this.#connection;
     // Calls that fail because the connection is already gone say less than the cause did.
@@ -88,7 +100,14 @@ export class Link {
     this.#connection = null;
     if (status.connected) {
       status.disconnects++;
-      journal.append(Kind.disconnected, timedOut ? Cut.timedOut : 0, 0, 0, now(), heartbeatOf(connection));
+      journal.append(
+        Kind.disconnected,
+        timedOut ? Cut.timedOut : 0,
+        0,
+        (status.node ?? -1) + 1,
+        now(),
+        heartbeatOf(connection),
+      );
       journal.flush();
     }
     Object.assign(status, { connected: false, blocked: null });
@@ -103,6 +122,41 @@ export class Link {
     this.#closing = true;
     await line?.channel.close().catch(() => {});
     if (this.#connection) await closeQuietly(this.#connection);
+  }
+
+  /** Tries each node once. */
+  async #connect(): Promise<ChannelModel> {
+    const { job: { addresses, role, index }, status } = this.context;
+    for (let left = addresses.length;; this.#turn++) {
+      const address = addresses[this.#turn % addresses.length];
+      try {
+        const connection = await connect(address, `harrier ${role} ${index}`);
+        status.node = address.node ?? null;
+        return connection;
+      } catch (error) {
+        if (--left === 0) throw error;
+      }
+    }
+  }
+
+  /** Puts on record each queue that it is about to bring back, which would otherwise pass for one that was emptied. */
+  async #lookForQueues(connection: ChannelModel): Promise<void> {
+    const { job: { queues: own, workload: { topology } }, journal, now } = this.context;
+    let channel: Channel | null = null;
+    for (const [position, queue] of topology.queues.entries()) {
+      if (queue.temporary || queue.pending || (queue.durable && !own.includes(position))) continue;
+      channel ??= (await connection.createChannel()).on("error", () => {});
+      try {
+        await channel.checkQueue(queue.name);
+      } catch (error) {
+        if (!NO_QUEUE.test(messageOf(error))) throw error;
+        channel = null;
+        this.#vanished.add(queue);
+        journal.append(Kind.vanished, 0, 0, 0, now(), 0, position);
+        journal.flush();
+      }
+    }
+    await channel?.close();
   }
 
   #watch(connection: ChannelModel): Promise<void> {

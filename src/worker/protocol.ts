@@ -14,7 +14,8 @@ export interface Job extends Author {
   watches: boolean;
   /** Under the names that it has on the broker. */
   workload: Workload;
-  address: Address;
+  /** Where it connects first, and then the broker's other nodes, in the order in which it tries them. */
+  addresses: Address[];
   brokerVersion: string;
   token: number;
   /** Of the sizes, work and arrivals that are drawn. */
@@ -68,6 +69,8 @@ export interface RunnerCalls {
 /** Live counts. They steer the run; the results come from the journals. */
 export interface Status {
   connected: boolean;
+  /** The node that it last connected to; null through a relay, which makes that choice. */
+  node: number | null;
   /** Why it is not connected. */
   problem: { message: string; hint?: string } | null;
   disconnects: number;
@@ -95,6 +98,7 @@ export interface Status {
 export function blankStatus(): Status {
   return {
     connected: false,
+    node: null,
     problem: null,
     disconnects: 0,
     blocked: null,

@@ -4,6 +4,7 @@ import { envelopesOf, queueOfGroup } from "../scenario/schema/custom-conflicts.t
 import { policyForAll, topologyFrom } from "../scenario/schema/definitions.ts";
 import { bodyOf, textsIn } from "../scenario/schema/message.ts";
 import type { PatternName, Settings } from "../scenario/schema/schema.ts";
+import { tutorialQueues } from "../scenario/settings.ts";
 import { sum } from "../support/sum.ts";
 import { withExpectedPolicies } from "../topology/policies.ts";
 import type { Binding, ExchangeType, Queue, Topology } from "../topology/topology.ts";
@@ -58,9 +59,8 @@ interface Shape {
 }
 
 function tutorialShape(settings: Settings, type: ExchangeType | null): Shape {
-  const { queue: { count, policy, ...queue }, subscriptions, keys = [""] } = settings;
-  const dealt = Array.from({ length: count }, (_, position) => count > 1 ? `queue-${position + 1}` : "queue");
-  const names = subscriptions ? Object.keys(subscriptions) : dealt;
+  const { queue: { count: _, policy, ...queue }, subscriptions, keys = [""] } = settings;
+  const names = tutorialQueues(settings);
   const topology = withExpectedPolicies({
     exchanges: type === null ? [] : [{ name: EXCHANGE, type, durable: queue.durable, autoDelete: false }],
     queues: names.map((name) => ({ ...queue, name, durable: queue.durable && !queue.temporary })),
@@ -173,7 +173,7 @@ function compile(settings: Settings): Workload {
   const { groups: consumers, queues } = consumersOf(settings, shape);
   return {
     ...{ label: pattern, custom: pattern === "custom", duration, drain, warmup, settle, faults, runtime, consumers },
-    ...{ network, setup, verify },
+    ...{ network, setup, verify, broker: settings.broker },
     topology: { ...shape.topology, queues },
     parts: partsOf(settings),
     producers: producersOf(settings, shape, hasPrograms(consumers)),

@@ -1,6 +1,7 @@
-import { effectsOf } from "../faults/kinds.ts";
+import { effectsOf, interrupts, isOnBroker } from "../faults/kinds.ts";
 import type { Fault } from "../scenario/schema/schema.ts";
-import { deadLettersSafely, hasLengthLimit, ruleOf } from "../topology/queue-rules.ts";
+import { isVersion } from "../support/versions.ts";
+import { deadLettersSafely, hasLengthLimit, isMirrored, ruleOf } from "../topology/queue-rules.ts";
 import type { Queue } from "../topology/topology.ts";
 import { oracleOf } from "./oracle.ts";
 import { type ConsumerGroup, membersOf, type ProducerGroup, queuesReadBy, type Workload } from "./workload.ts";
@@ -17,7 +18,8 @@ export function stores(queue: Queue, { persistent }: ProducerGroup): boolean {
   return queue.durable && (persistent || queue.type !== "classic");
 }
 
-function storesAll(workload: Workload): boolean {
+/** Whether `holds` for every group of producers, with every queue that its messages can come to. */
+function everyWay(workload: Workload, holds: (queue: Queue, group: ProducerGroup) => boolean): boolean {
   const { topology: { queues }, producers, consumers } = workload;
   const oracle = oracleOf(workload);
   const reachedBy = (group: ProducerGroup): number[] =>
@@ -26,7 +28,23 @@ function storesAll(workload: Workload): boolean {
       : consumers.length > 0
       ? consumers.flatMap(queuesReadBy)
       : [...oracle.reached];
-  return producers.every((group) => reachedBy(group).every((queue) => stores(queues[queue], group)));
+  return producers.every((group) => reachedBy(group).every((queue) => holds(queues[queue], group)));
+}
+
+function storesAll(workload: Workload): boolean {
+  return everyWay(workload, stores);
+}
+
+/** Whether a queue syncs a message to disk before it confirms that. */
+export function syncs({ type }: Queue, version: string): boolean {
+  return type === "quorum" || (type === "classic" && isVersion(version, "<3.13"));
+}
+
+/** Whether a confirm still means that a message is in the queue, while a node of the cluster is away. */
+function outlastsNode(queue: Queue, group: ProducerGroup, fault: Blow, workload: Workload, version: string): boolean {
+  if (queue.type !== "classic") return true;
+  if (!isMirrored(queue, version)) return group.mandatory;
+  return effectsOf(fault).endsProcess || workload.broker.config?.cluster_partition_handling === "pause_minority";
 }
 
 /** Whether some message is meant to be dead-lettered without a confirm, which the end of the broker can interrupt. */
@@ -43,8 +61,8 @@ function deadLettersUnsafely(workload: Workload): boolean {
 
 /** Whether these settings give up, or a user's consumer may give up, whatever the fault's victim has in hand at that moment. */
 export function exposedTo(workload: Workload, fault: Blow): boolean {
-  const { abrupt, endsProcess } = effectsOf(fault);
-  if (fault.target === "broker") return endsProcess && !storesAll(workload);
+  const { abrupt, endsProcess, losesUnsynced } = effectsOf(fault);
+  if (isOnBroker(fault)) return losesUnsynced === true || (endsProcess && !storesAll(workload));
   if (fault.target === "consumer") {
     return abrupt && groupsHit(workload.consumers, fault).some(({ ack, client }) => !ack || client.kind === "program");
   }
@@ -52,11 +70,17 @@ export function exposedTo(workload: Workload, fault: Blow): boolean {
 }
 
 /** Whether these are the settings with which RabbitMQ promises that the fault loses no confirmed message. */
-export function isSafeAgainst(workload: Workload, fault: Blow): boolean {
+export function isSafeAgainst(workload: Workload, fault: Blow, broker: { version: string; nodes: number }): boolean {
   const { topology, producers, consumers, rpc } = workload;
+  const { version, nodes } = broker;
   if (!producers.every(({ confirm }) => confirm)) return false;
-  const { dropsConnections, silences, network } = effectsOf(fault);
-  if (!dropsConnections && !(silences && network)) return true;
+  const { dropsConnections, silences, network, losesUnsynced } = effectsOf(fault);
+  const nodeAway = isOnBroker(fault) && nodes > 1 && interrupts(fault);
+  if (!dropsConnections && !(silences && network) && !nodeAway) return true;
+  if (losesUnsynced && !everyWay(workload, (queue) => syncs(queue, version))) return false;
+  if (nodeAway && !everyWay(workload, (queue, group) => outlastsNode(queue, group, fault, workload, version))) {
+    return false;
+  }
   const keeps = ({ ack, queue }: ConsumerGroup): boolean => ack && !topology.queues[queue].temporary;
   if (fault.target === "consumer") return groupsHit(consumers, fault).every(keeps);
   // A reply is transient and is read without acknowledgement, so only asking again makes a call safe.

@@ -1,6 +1,5 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { unfitForUrl } from "../experiment/preflight.ts";
 import { loadPlans, planOf } from "../scenario/load.ts";
 import { sum } from "../support/sum.ts";
 import { ignoredArguments, retryDelay } from "../topology/queue-rules.ts";

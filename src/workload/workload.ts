@@ -1,10 +1,12 @@
 import { Buffer } from "node:buffer";
-import { effectsOf } from "../faults/kinds.ts";
+import type { Effects } from "../faults/fault.ts";
+import { effectsOf, isOnBroker } from "../faults/kinds.ts";
 import { Pace } from "../scenario/pace.ts";
 import type { Part } from "../scenario/parts.ts";
 import type { ConsumerSettings, ProducerSettings } from "../scenario/schema/clients.ts";
 import type { Spread } from "../scenario/schema/distribution.ts";
 import { bodyOf, type MessageSettings, templateParts } from "../scenario/schema/message.ts";
+import type { ConnectTo } from "../scenario/schema/programs.ts";
 import type { Settings } from "../scenario/schema/schema.ts";
 import { sum } from "../support/sum.ts";
 import type { Envelope } from "../topology/router.ts";
@@ -43,6 +45,7 @@ interface Group {
   first: number;
   client: Client;
   heartbeat?: number;
+  connectTo: ConnectTo;
 }
 
 export interface ProducerGroup
@@ -82,9 +85,11 @@ export interface Rpc {
 }
 
 /** What a variant asks of the broker. Nothing after this knows which pattern it came from. Times are milliseconds. */
-export interface Workload
-  extends
-    Pick<Settings, "duration" | "drain" | "warmup" | "settle" | "faults" | "runtime" | "network" | "setup" | "verify"> {
+export interface Workload extends
+  Pick<
+    Settings,
+    "duration" | "drain" | "warmup" | "settle" | "faults" | "runtime" | "network" | "setup" | "verify" | "broker"
+  > {
   /** What reports call it. */
   label: string;
   topology: Topology;
@@ -162,4 +167,9 @@ export function relayedRoles({ producers, consumers, network, faults }: Workload
       ? role
       : []
   );
+}
+
+/** Whether some fault on the broker has this effect. */
+export function harmsBroker({ faults }: Pick<Workload, "faults">, effect: keyof Effects): boolean {
+  return faults.some((fault) => isOnBroker(fault) && effectsOf(fault)[effect]);
 }

@@ -1,5 +1,5 @@
-import { effectsOf, strikeOf } from "../../faults/kinds.ts";
-import { type FaultFacts, hits } from "../../history/history.ts";
+import { effectsOf, isOnBroker, strikeOf } from "../../faults/kinds.ts";
+import { type FaultFacts, hits, isPartial } from "../../history/history.ts";
 import { counted, formatTime } from "../../metrics/format.ts";
 import type { CauseCode } from "../../result/stories.ts";
 import type { Journey } from "../../topology/journey.ts";
@@ -12,6 +12,7 @@ import type { Deliveries } from "../deliveries.ts";
 import { laneOf, type ProducerBook } from "../publishes.ts";
 import { type Cause, lastEvent, oneOf, workerName } from "./cause.ts";
 import { deadEnd } from "./dead-letters.ts";
+import { endedWithNode, NodeCauses } from "./nodes.ts";
 import { lossAtProgram } from "./programs.ts";
 import { mayExpire, rulesThatMayAct } from "./rules.ts";
 import { Whereabouts } from "./whereabouts.ts";
@@ -35,15 +36,17 @@ interface Loss extends Case {
 /** Finds why deliveries were lost. It names a cause only where the history leaves no other. */
 export class LossCauses {
   readonly #whereabouts: Whereabouts;
+  readonly #nodes: NodeCauses;
   readonly #consumers: ConsumerGroup[];
   readonly #restarts: { fault: FaultFacts; position: number; told: string }[];
 
   constructor(readonly deliveries: Deliveries) {
     const { workload, faults } = deliveries.history;
     this.#whereabouts = new Whereabouts(deliveries);
+    this.#nodes = new NodeCauses(deliveries.history);
     this.#consumers = membersOf(workload.consumers);
     this.#restarts = faults.map((fault, position) => ({ fault, position, told: strikeOf(fault) }))
-      .filter(({ fault }) => fault.target === "broker" && effectsOf(fault).endsProcess);
+      .filter(({ fault }) => isOnBroker(fault) && effectsOf(fault).endsProcess);
   }
 
   of(lost: Case): Cause {
@@ -179,13 +182,32 @@ export class LossCauses {
   #candidates(loss: Loss): Cause[] {
     const dropped = this.#dropped(loss, loss.place);
     const goesOn = dropped.length > 0 && loss.journey.beyond(loss.place).size > 0;
+    const { arrival, sent, book: { group } } = loss;
+    const atRest = { ...loss, group, unseenSince: arrival ? null : sent.at };
+    const ofFaults = [
+      ...this.#restart(loss),
+      ...this.#nodes.of(atRest, (fault) => !arrival && this.#whereabouts.overtaken(fault, loss)),
+    ];
     return [
       ...this.#unsent(loss),
-      ...this.#restart(loss),
+      ...dropped.length > 0 ? ofFaults : this.#vanished(loss, ofFaults) ?? ofFaults,
       ...this.#tooEarly(loss),
       ...this.#inTransit(loss, loss.place),
       ...goesOn ? this.#asDeadLetter(loss) : dropped,
     ];
+  }
+
+  /** A queue that is gone takes all its messages along, whatever else might have. */
+  #vanished({ place, since }: Loss, ofFaults: Cause[]): Cause[] | undefined {
+    const { history: { workload, faults }, publishes: { vanishings } } = this.deliveries;
+    const { name, durable } = workload.topology.queues[place];
+    const at = durable ? vanishings.after(place, since) : undefined;
+    if (at === undefined) return;
+    const suspects = ofFaults.flatMap(({ fault }) => fault !== null && faults[fault].at <= at ? fault : []);
+    const fault = suspects.length === 1 ? suspects[0] : null;
+    const after = fault === null ? "" : `, after ${strikeOf(faults[fault])}`;
+    const text = `meant for the durable queue ${name}, which was found gone at ${formatTime(at)}${after}`;
+    return [{ code: "queue-vanished", text, fault, suspects }];
   }
 
   #unsent(loss: Loss): Cause[] {
@@ -200,17 +222,12 @@ export class LossCauses {
   #restart(loss: Loss): Cause[] {
     const { book: { group }, sent, since, arrival } = loss;
     const unnoticed = this.#breaks.next(sent.process, since)?.fault;
-    const restart = this.#restarts.find(({ fault, position }) => fault.downAt >= since || position === unnoticed);
+    const restart = this.#restarts.find(({ fault, position }) =>
+      !isPartial(fault) && (fault.downAt >= since || position === unnoticed)
+    );
     if (!restart || (!arrival && this.#whereabouts.overtaken(restart.fault, loss))) return [];
     const queue = this.deliveries.history.workload.topology.queues[loss.place];
-    const [code, state]: [CauseCode, string] = !queue.durable
-      ? ["transient-queue", "in a transient queue when"]
-      : !stores(queue, group)
-      ? ["transient-message", "not persistent, and in the broker when"]
-      : !group.confirm
-      ? ["unconfirmed", "sent without confirms, and not delivered before"]
-      : ["not-recovered", "confirmed, persistent and in a durable queue, and did not come back after"];
-    return [{ code, text: `${state} ${restart.told}`, fault: restart.position }];
+    return [{ ...endedWithNode(queue, group, restart.told), fault: restart.position }];
   }
 
   #tooEarly({ queue, arrival, sent, book }: Loss): Cause[] {

@@ -7,7 +7,7 @@ import type { Case, CaseEvent } from "../cases.ts";
 import type { Deliveries, Stray } from "../deliveries.ts";
 import { unprovenFor } from "../fates.ts";
 import type { Publishes } from "../publishes.ts";
-import { type Cause, lastEvent, workerName } from "./cause.ts";
+import { type Cause, lastEvent, oneOf, workerName } from "./cause.ts";
 
 /** Why a delivery was completed again, given its events up to and including that completion. */
 export function duplicateCause(events: CaseEvent[], breaks: Breaks): Cause {
@@ -28,6 +28,15 @@ export function duplicateCause(events: CaseEvent[], breaks: Breaks): Cause {
       if (!broke || (taken && taken === arrival) || broke.at > (arrival ?? again).at) continue;
       const text = `done by ${workerName(process)}, and its ack had not taken effect when ${broke.told}`;
       return { code: "unacknowledged", text, fault: broke.fault };
+    }
+    // A queue takes back what a consumer holds when it loses touch with that one's node, or changes its leader.
+    const onNodes = done.length > 0 ? breaks.onNodes(done.at(-1)!.at, (arrival ?? again).at) : [];
+    if (onNodes.length > 0) {
+      return oneOf(onNodes.map((fault) => ({
+        code: "unacknowledged",
+        text: `done by ${workerName(done.at(-1)!.process)}, and its ack had not taken effect when ${strikeOf(fault)}`,
+        fault: breaks.faults.indexOf(fault),
+      })));
     }
   }
   const first = resent && lastEvent(earlier.slice(0, earlier.indexOf(resent)), "sent", "resent", "refused");

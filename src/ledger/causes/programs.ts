@@ -1,3 +1,4 @@
+import { isOnBroker } from "../../faults/kinds.ts";
 import { keyOf } from "../../history/identity.ts";
 import type { Breaks } from "../breaks.ts";
 import type { Case } from "../cases.ts";
@@ -61,9 +62,7 @@ export function lossAtProgram(lost: Case, deliveries: Deliveries): Cause | undef
     };
   }
   if (lastEvent(events, "arrived", "redelivered", "forwarded")!.name === "forwarded") {
-    const suspects = faults.flatMap((fault, position) =>
-      fault.target === "broker" && fault.downAt >= last.at ? position : []
-    );
+    const suspects = faults.flatMap((fault, position) => isOnBroker(fault) && fault.downAt >= last.at ? position : []);
     return {
       code: "forwarded",
       text: `published again by ${who}, ${

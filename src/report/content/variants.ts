@@ -3,6 +3,7 @@ import { strikeOf } from "../../faults/kinds.ts";
 import { METRIC_NAMES, type MetricName, METRICS } from "../../metrics/catalog.ts";
 import { formatMetric, formatTime } from "../../metrics/format.ts";
 import type { Result, VariantResult } from "../../result/schema.ts";
+import { mean } from "../../support/statistics.ts";
 import { workloadOf } from "../../workload/patterns.ts";
 import { offeredRate } from "../../workload/workload.ts";
 import { type Block, type Cell, DASH, footnote, type Table, transpose } from "./blocks.ts";
@@ -72,6 +73,9 @@ export function shownMetrics(result: Result): MetricName[] {
     "sendLag.p99": ({ rounds }) => rounds.some(lagged),
     "imbalance": (each) => value(each, "imbalance") > 1,
     "published": (each) => value(each, "published") !== value(each, "expected"),
+    "outage": ({ rounds, broker }) => broker.nodes > 1 && rounds.some(({ metrics }) => metrics.outage !== null),
+    "publisherOutage": ({ rounds, broker }) =>
+      broker.nodes > 1 && rounds.some(({ metrics }) => metrics.publisherOutage !== null),
     "lostConfirmed": (each) => value(each, "lost") > 0,
   };
   const faulted = variants.some(({ settings }) => settings.faults.length > 0);
@@ -104,6 +108,15 @@ export function worstOutages({ variants }: Result): string[] {
   }, "Worst outage");
 }
 
+/** Each node's mean use of a core, where a private broker has several. */
+function nodeLoads({ variants }: Result): string[] {
+  return perVariant(variants, ({ rounds }) => {
+    const known = rounds.filter(({ nodes }) => nodes.length > 0 && nodes.every(({ cpuShare }) => cpuShare !== null));
+    const shares = known[0]?.nodes.map((_, node) => mean(known.map(({ nodes }) => nodes[node].cpuShare!)));
+    return shares ? [`${shares.map((share) => `${Math.round(share * 100)}%`).join(", ")} of a core.`] : [];
+  }, "CPU by node");
+}
+
 /** The variants side by side. */
 export function variantTable({ variants, plannedRounds }: Result, metrics: MetricName[]): Table {
   const rows = metrics.map((metric) => [{ text: metric }, ...variants.map((each) => metricCell(each, metric))]);
@@ -129,7 +142,7 @@ export function variantBlocks(result: Result): Block[] {
   if (!hasRounds(result)) return [];
   const brackets = "Means per round. In brackets: the 95% interval, or a count's least and most.";
   const metrics = shownMetrics(result);
-  const outages = [...worstOutages(result), ...restartSentences(result)];
+  const outages = [...worstOutages(result), ...restartSentences(result), ...nodeLoads(result)];
   return [
     { kind: "table", table: variantTable(result, metrics) },
     footnote(isRepeated(result) ? brackets : ONE_ROUND),

@@ -16,8 +16,8 @@ const HOSTING = { local: "private", docker: "private, in Docker", external: "you
 /** Longer lists are summarised. */
 const MOST_LISTED = 6;
 
-export function brokerName({ version, kind }: BrokerInfo): string {
-  return `RabbitMQ ${version} (${HOSTING[kind]})`;
+export function brokerName({ version, kind, nodes }: BrokerInfo): string {
+  return `RabbitMQ ${version} (${HOSTING[kind]}${nodes > 1 ? `, ${nodes} nodes` : ""})`;
 }
 
 /** What ran, on what and when, in one line. */
@@ -133,29 +133,32 @@ const AIM_WORDS: Record<Aim, string> = {
   "publish": "as a publish was on its way",
 };
 
-export function plannedFault(fault: Fault): string {
+export function plannedFault(fault: Fault, nodes = 1): string {
   const { action, at, downtime, every, by, moment = "any" } = fault;
   const how = by !== undefined ? ` by ${formatTime(by)}` : moment === "any" ? "" : ` ${AIM_WORDS[moment]},`;
   const when = at === "published" ? "once everything is published" : `at ${formatTime(at)}`;
   const again = every === undefined ? "" : ` and every ${formatTime(every)}`;
   const down = downtime === "forever" ? ", for good" : downtime > 0 ? `, for ${formatTime(downtime)}` : "";
-  return `${victimOf(fault)} is ${FAULT_KINDS[action].done}${how} ${when}${again}${down}`;
+  return `${victimOf(fault, nodes)}${fault.queue ? ` of ${fault.queue}` : ""} is ${
+    FAULT_KINDS[action].done
+  }${how} ${when}${again}${down}`;
 }
 
-function plannedFaults({ settings: { faults } }: VariantResult): string[] {
-  return few(faults.map((fault) => `${plannedFault(fault)}.`));
+function plannedFaults({ settings: { faults }, broker }: VariantResult): string[] {
+  return few(faults.map((fault) => `${plannedFault(fault, broker.nodes)}.`));
 }
 
 /** A fault as it really happened. */
 export function describeFault(fault: FaultRecord): string {
-  const { action, target, index, at, recoveredAt, struck, forced, outage, aim } = fault;
+  const { action, at, recoveredAt, struck, forced, outage, publisherOutage, aim } = fault;
   return [
-    `${target}${index === null ? "" : ` ${index}`} ${FAULT_KINDS[action].done} at ${formatTime(at)}`,
+    `${victimOf(fault).replace(/^the /, "")} ${FAULT_KINDS[action].done} at ${formatTime(at)}`,
     aim && AIM_WORDS[aim],
     forced && "by SIGKILL in the end",
     !struck && `when ${whyMissed(fault)}`,
     recoveredAt === null ? "never back" : `back at ${formatTime(recoveredAt)}`,
-    outage !== null && `outage ${formatTime(outage)}`,
+    outage !== null && `outage ${formatTime(outage)}${publisherOutage === null ? "" : " for consumers"}`,
+    publisherOutage !== null && `${outage === null ? "outage " : ""}${formatTime(publisherOutage)} for publishers`,
   ].filter(Boolean).join(", ");
 }
 

@@ -18,6 +18,7 @@ import { busyTime } from "./sections/busy.ts";
 import { capacity } from "./sections/capacity.ts";
 import { changes, roundsCompared } from "./sections/changes.ts";
 import { fates } from "./sections/fates.ts";
+import { nodeLanes } from "./sections/nodes.ts";
 import { type Axes, axesOf, overTime, panels, readingTime } from "./sections/over-time.ts";
 import { partsSection, sizeSection } from "./sections/parts.ts";
 import { percentiles } from "./sections/percentiles.ts";
@@ -33,6 +34,7 @@ const SECTIONS: ((result: Result) => Section | null)[] = [
   partsSection,
   percentiles,
   overTime,
+  nodeLanes,
   fates,
   busyTime,
   setup,

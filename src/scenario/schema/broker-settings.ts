@@ -2,6 +2,7 @@ import { z } from "zod";
 import { quote } from "../../support/text.ts";
 import { anyTable, shortText } from "./common.ts";
 import { isMap } from "./either.ts";
+import { field, number } from "./fields.ts";
 import { LIMITS } from "./limits.ts";
 
 /** Keys of rabbitmq.conf that a scenario cannot have, and why. */
@@ -59,6 +60,7 @@ const plugin = shortText.superRefine((name, context) => {
 });
 
 export const brokerSchema = z.strictObject({
+  nodes: field(number(1, LIMITS.nodes)).prefault(1).describe("The nodes of its cluster."),
   image: shortText.nullish().describe("The Docker image of a private broker."),
   config: config.nullish().describe("Keys of its rabbitmq.conf."),
   plugins: z.array(plugin).max(LIMITS.list).nullish().describe("Its plugins."),

@@ -1,10 +1,10 @@
-import { FAULT_KINDS } from "../../faults/kinds.ts";
 import { sum } from "../../support/sum.ts";
 import { unsupportedKeys } from "../../topology/policies.ts";
 import { misspeltPolicyKey } from "../../topology/queue-arguments.ts";
 import { groupsOf } from "./clients.ts";
 import { argumentConflicts, type Conflict, conflict, placed } from "./conflict.ts";
 import { customConflicts } from "./custom-conflicts.ts";
+import { faultConflicts } from "./fault-conflicts.ts";
 import { consumerConflicts, producerConflicts } from "./group-conflicts.ts";
 import { LIMITS } from "./limits.ts";
 import { programConflicts } from "./program-conflicts.ts";
@@ -113,61 +113,8 @@ function* loadConflicts(settings: Settings): Iterable<Conflict> {
   }
 }
 
-function* faultConflicts(settings: Settings): Iterable<Conflict> {
-  const counts = workerCounts(settings);
-  const programs = groupsOf(settings.consumers).some(({ command }) => command);
-  const late = groupsOf(settings.consumers).some(({ start, count }) => start === "after-faults" && count > 0);
-  for (const [entry, { action, target, index, at, downtime, every, by, moment }] of settings.faults.entries()) {
-    const key = (name: string): string => `faults.${entry}.${name}`;
-    if (target === "broker" && downtime === "forever") {
-      yield conflict("the broker must come back, or no message could be accounted for", key("downtime"), key("target"));
-    }
-    const { effects, takesAmount = false } = FAULT_KINDS[action];
-    if (effects.network && target === "broker") {
-      yield conflict(`a ${action} is for a producer or a consumer`, key("target"), key("action"));
-    }
-    if (takesAmount !== (by !== undefined)) {
-      yield conflict(
-        takesAmount ? `a ${action} needs by, such as 50ms` : `a ${action} has no use for by`,
-        key("by"),
-        key("action"),
-      );
-    }
-    if (takesAmount && downtime === "forever") {
-      yield conflict("for a steady delay, use network.delay", key("downtime"), key("action"));
-    }
-    if (moment !== undefined && moment !== "any" && !(effects.abrupt && target === "consumer" && programs)) {
-      yield conflict(
-        "aims a kill or a disconnect at your own consumer",
-        key("moment"),
-        key("action"),
-        "consumers.command",
-      );
-    }
-    if (!effects.dropsConnections && downtime === 0) {
-      yield conflict(`a ${action} needs a downtime above 0`, key("downtime"), key("action"));
-    }
-    if (every !== undefined && at === "published") {
-      yield conflict("every repeats while publishing lasts, so it cannot start at published", key("every"), key("at"));
-    }
-    if (every !== undefined && downtime === "forever") {
-      yield conflict("a fault that lasts forever cannot repeat", key("every"), key("downtime"));
-    }
-    if (target === "consumer" && late) {
-      yield conflict("with start: after-faults there is no consumer to hit", key("target"), "consumers.start");
-    } else if (target === "consumer" && counts.consumer === 0) {
-      yield conflict("there is no consumer to hit", key("target"), "consumers.count");
-    }
-    if (index === undefined) continue;
-    if (target === "broker") yield conflict("there is one broker, so it takes no index", key("index"), key("target"));
-    else if (index >= counts[target]) {
-      const message = `there is no ${target} ${index}: they are numbered from 0 to ${counts[target] - 1}`;
-      yield conflict(message, key("index"), `${target}s.count`, "subscriptions");
-    }
-  }
-}
-
 export function* conflictsOf(settings: Settings): Iterable<Conflict> {
   const shape = settings.pattern === "custom" ? customConflicts : tutorialConflicts;
-  for (const check of [queueConflicts, shape, programConflicts, loadConflicts, faultConflicts]) yield* check(settings);
+  for (const check of [queueConflicts, shape, programConflicts, loadConflicts]) yield* check(settings);
+  yield* faultConflicts(settings, workerCounts(settings));
 }

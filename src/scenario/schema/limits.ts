@@ -46,6 +46,9 @@ export const LIMITS = {
   definitionsBytes: 128 * MiB,
   /** Private brokers with different settings, which all run at once. */
   brokers: 8,
+  /** Of a private cluster, and of a user's. */
+  nodes: 7,
+  urls: 32,
   /** Of a scenario, and of a body's template. */
   fileBytes: MiB,
   resultBytes: 256 * MiB,

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { badInput } from "../../support/errors.ts";
 import { suggestion } from "../../support/suggest.ts";
 import { quote } from "../../support/text.ts";
-import { field, text, time } from "./fields.ts";
+import { field, number, text, time } from "./fields.ts";
 import { LIMITS } from "./limits.ts";
 
 /** What may stand between double braces in a command or a variable. */
@@ -41,8 +41,17 @@ function programText(secrets: "may have a password" | "is shown"): z.ZodType<str
 export const commandSchema = z.array(programText("is shown")).min(1).max(LIMITS.list)
   .refine(([program]) => program?.trim() !== "", "must start with the program to run");
 
+const PLACEMENTS = ["spread", "leader", "follower"] as const;
+export type ConnectTo = typeof PLACEMENTS[number] | number;
+
 /** The keys that producers and consumers both have. */
 export const clientKeys = {
+  connectTo: field<string | number, ConnectTo>({
+    wanted: "spread, leader, follower or a node's index",
+    json: { anyOf: [{ enum: PLACEMENTS }, { type: "integer", minimum: 0, maximum: LIMITS.urls - 1 }] },
+    read: (given, wanted) =>
+      PLACEMENTS.find((word) => word === given.toLowerCase()) ?? number(0, LIMITS.urls - 1).read(given, wanted),
+  }).prefault("spread").describe("The node that its workers connect to first. They fail over to the others."),
   heartbeat: field(time()).refine((ms) => ms % 1000 === 0 && ms <= 65_535_000, "must be whole seconds, or 0 for none")
     .nullish().describe("The heartbeat timeout to ask for. Without it, the broker's."),
   env: z.record(

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { ACTIONS, FAULT_KINDS, MOMENTS, TARGETS } from "../../faults/kinds.ts";
+import { TARGETS } from "../../faults/fault.ts";
+import { ACTIONS, FAULT_KINDS, MOMENTS } from "../../faults/kinds.ts";
 import { METRIC_NAMES, METRICS } from "../../metrics/catalog.ts";
 import { RUNTIMES } from "../../process/self.ts";
 import { sum } from "../../support/sum.ts";
@@ -45,13 +46,18 @@ const rpc = z.strictObject({
 
 const fault = z.strictObject({
   action: z.enum(ACTIONS).describe(ACTIONS.map((action) => `${action}: ${FAULT_KINDS[action].meaning}.`).join(" ")),
-  target: z.enum(TARGETS).describe("What is hit."),
+  target: z.enum(TARGETS).describe("What is hit. broker, leader and follower are one node, and cluster is all."),
   index: field(number(0, LIMITS.workers)).optional().describe(
-    "Which worker, from 0. Without it, one that is getting messages.",
+    "Which worker or node, from 0. Without it, a worker that is getting messages, or a node by the seed.",
   ),
+  queue: shortText.optional().describe("Whose leader or follower. Without it, the first queue's."),
   at: field(or("published", time())).describe("The time since the first publish, or published: once all is sent."),
-  downtime: field(or("forever", time())).prefault("0s").describe("How long it stays down; forever for a worker only."),
+  downtime: field(or("forever", time())).prefault("0s").describe(
+    "How long it stays down. forever is for a worker, or a node of several.",
+  ),
   by: field(time(0.001)).optional().describe("For a delay: how much longer a round trip takes."),
+  run: commandSchema.optional().describe("For a command: the program that does the harm, and its arguments."),
+  recover: commandSchema.optional().describe("For a command: the program that undoes it, after the downtime."),
   moment: z.enum(MOMENTS).optional().describe(
     "When a kill or disconnect hits your own consumer. Without it, the first two in turn.",
   ),
@@ -91,7 +97,9 @@ export const settingsSchema = z.strictObject({
   verify: commandSchema.nullish().describe(
     "A command that runs after each round, and prints an id for each effect that the consumers had.",
   ),
-  settle: field(time()).prefault("1.5s").describe("How long new queues rest before a round with a broker kill."),
+  settle: field(time()).prefault("1.5s").describe(
+    "How long new queues rest before a round with a broker kill or a power cut.",
+  ),
   runtime: z.enum(RUNTIMES).nullish().describe("What the workers run on. Without it, what runs Harrier."),
   broker: brokerSchema.prefault({}).describe("The private broker."),
 });

@@ -24,8 +24,15 @@ import temporaryQueues from "../../../scenarios/temporary-queues.yaml" with { ty
 import topics from "../../../scenarios/topics.yaml" with { type: "text" };
 import workQueue from "../../../scenarios/work-queue.yaml" with { type: "text" };
 
-/** The YAML of each built-in scenario, in the order in which `all` runs them. */
-export const BUILTINS: Record<string, string> = {
+import leaderFailover from "../../../scenarios/leader-failover.yaml" with { type: "text" };
+import rollingRestart from "../../../scenarios/rolling-restart.yaml" with { type: "text" };
+import partition from "../../../scenarios/partition.yaml" with { type: "text" };
+import splitBrain from "../../../scenarios/split-brain.yaml" with { type: "text" };
+import classicInACluster from "../../../scenarios/classic-in-a-cluster.yaml" with { type: "text" };
+import powerCut from "../../../scenarios/power-cut.yaml" with { type: "text" };
+import youngQueue from "../../../scenarios/young-queue.yaml" with { type: "text" };
+
+const ON_ONE_NODE = {
   hello,
   "work-queue": workQueue,
   "pub-sub": pubSub,
@@ -39,6 +46,8 @@ export const BUILTINS: Record<string, string> = {
   "publisher-confirms": publisherConfirms,
   "temporary-queues": temporaryQueues,
   chaos,
+  "power-cut": powerCut,
+  "young-queue": youngQueue,
   "dead-lettering": deadLettering,
   "retry-with-delay": retryWithDelay,
   "poison-message": poisonMessage,
@@ -52,3 +61,17 @@ export const BUILTINS: Record<string, string> = {
   "prefetch-sweep": prefetchSweep,
   "durability-cost": durabilityCost,
 };
+
+const ON_CLUSTERS = {
+  "leader-failover": leaderFailover,
+  "rolling-restart": rollingRestart,
+  partition,
+  "split-brain": splitBrain,
+  "classic-in-a-cluster": classicInACluster,
+};
+
+/** The YAML of each built-in scenario. */
+export const BUILTINS: Record<string, string> = { ...ON_ONE_NODE, ...ON_CLUSTERS };
+
+/** The words that stand for several built-ins, each with those in the order in which they run. */
+export const SUITES = new Map([["all", Object.keys(ON_ONE_NODE)], ["all-clusters", Object.keys(ON_CLUSTERS)]]);

@@ -11,7 +11,7 @@ import type { Source } from "../plan.ts";
 import { LIMITS } from "../schema/limits.ts";
 import { settingsSchema } from "../schema/schema.ts";
 import { writeSize } from "../schema/units.ts";
-import { BUILTINS } from "./builtins.ts";
+import { BUILTINS, SUITES } from "./builtins.ts";
 import { readText } from "./read-text.ts";
 import { treeOf } from "./tree.ts";
 import { yamlTree } from "./yaml.ts";
@@ -104,13 +104,17 @@ async function filesIn(folder: string): Promise<string[]> {
 
 /** The scenarios that one argument names, each still to be opened. A built-in's name comes before a path. */
 export async function sourcesOf(target: string): Promise<(() => Source)[]> {
-  const builtins = Object.keys(BUILTINS).filter((name) => target === "all" || target === name);
+  const builtins = SUITES.get(target) ?? (Object.hasOwn(BUILTINS, target) ? [target] : []);
   if (builtins.length > 0) return builtins.map((name) => () => textSource(name, name, process.cwd(), BUILTINS[name]));
   const stats = await stat(target).catch(() => undefined);
   if (stats?.isDirectory()) return (await filesIn(target)).map((path) => () => fileSource(path));
   if (stats || /[./\\]/.test(target)) return [() => fileSource(target)];
   const beside = await readdir(".").catch(() => []);
-  const near = nearest(target, [...Object.keys(BUILTINS), "all", ...beside.filter((name) => /\.ya?ml$/.test(name))]);
+  const near = nearest(target, [
+    ...Object.keys(BUILTINS),
+    ...SUITES.keys(),
+    ...beside.filter((name) => /\.ya?ml$/.test(name)),
+  ]);
   const advice = near ? `did you mean ${quote(near)}?` : "harrier list shows the built-ins";
   throw badInput(`${quote(target)} is no built-in scenario, file or folder; ${advice}`);
 }

@@ -1,4 +1,5 @@
 import * as Plot from "@observablehq/plot";
+import { isOnBroker } from "../../../faults/kinds.ts";
 import type { FaultRecord } from "../../../result/schema.ts";
 import { describeFault } from "../../content/workload.ts";
 import { type Html, keyed } from "../elements.ts";
@@ -13,7 +14,7 @@ export function faultMarks(
   const x2 = (fault: FaultRecord): number => fault.recoveredAt ?? end;
   return [
     Plot.rect(faults, { x1: "at", x2, fill: BAD, opacity: 0.18, ariaLabel: describeFault, ...rows }),
-    Plot.ruleX(faults, { x: "at", stroke: BAD, strokeWidth: ({ target }) => target === "broker" ? 3 : 1, ...rows }),
+    Plot.ruleX(faults, { x: "at", stroke: BAD, strokeWidth: (fault) => isOnBroker(fault) ? 3 : 1, ...rows }),
   ];
 }
 

@@ -1,5 +1,6 @@
 import * as Plot from "@observablehq/plot";
 import { roundFigure } from "../../../analysis/caveats.ts";
+import { isOnBroker } from "../../../faults/kinds.ts";
 import { counted, formatTime } from "../../../metrics/format.ts";
 import type { FaultRecord, Round } from "../../../result/schema.ts";
 import { sum } from "../../../support/sum.ts";
@@ -33,7 +34,7 @@ export function lanes({ variant, round, colour, which }: Shown, end: number, win
   // The last step reaches past the last completion.
   const trimmed = (time: number): number => time > last && time < last + Math.max(step, window) ? last : time;
   const faultsOf = (lane: number): FaultRecord[] =>
-    faults.filter(({ target, index }) => target === "broker" || (target === "consumer" && index === lane));
+    faults.filter(({ target, index }) => isOnBroker({ target }) || (target === "consumer" && index === lane));
   // Very light work rounds to a share of 0, and a consumer that is down is not idle.
   const pauses = rows.filter(({ index, share }) => labelled && largest(share) >= 0.5 && faultsOf(index).length === 0)
     .map((row) => ({ ...longestPause(row.share, step, last), y: (row.top + row.bottom) / 2 }));

@@ -1,0 +1,20 @@
+# A killed node closes its connections, and the others know at once. A node that is cut off says nothing, and they must
+# wait until its silence is suspicious. Publishers on that node get no confirm until it is back.
+title: A partition against a kill
+description: >-
+  The leader of a quorum queue is cut off from the other two nodes for 10 s, or killed. Neither loses a message, but the
+  partition stops the queue for seconds, and the kill for a fraction of one.
+pattern: work-queue
+duration: 14s
+rounds: 2
+broker: { nodes: 3 }
+queue: { type: quorum }
+producers: { count: 3, rate: 135, resend: true }
+consumers: { count: 3 }
+variants:
+  kill: { faults: [{ action: kill, target: leader, at: 1s, downtime: 3s }] }
+  partition: { faults: [{ action: partition, target: leader, at: 1s, downtime: 10s }] }
+claims:
+  - says: A quorum queue loses nothing to a partition or a kill
+    metric: lost
+    is: 0

@@ -1,0 +1,116 @@
+import { Buffer } from "node:buffer";
+import { connect } from "node:net";
+import { text } from "node:stream/consumers";
+import { within } from "../../support/deadline.ts";
+import type { Cluster, QueueName, Role } from "../broker.ts";
+
+/** Roles come from a node's own tables. Its view of the others takes a round trip to each. */
+const ROLES_MS = 1000;
+const PEERS_MS = 3000;
+const ROLES: Record<string, Role> = {
+  l: "leader",
+  f: "follower",
+  g: "lagging",
+  u: "unready",
+  n: "none",
+  m: "missing",
+};
+
+/**
+ * Erlang that each node runs once it has booted: a listener on loopback that says what the node itself believes.
+ * rabbitmqctl takes most of a second, and both it and the HTTP API wait for the other nodes, so neither can follow an
+ * election or see into a partition. A request is only ever names to look up.
+ */
+const PROBE = `
+Try = fun(Read, Otherwise) -> try Read() catch _:_ -> Otherwise end end,
+Here = fun(Pids) -> lists:any(fun(Pid) -> node(Pid) == node() end, Pids) end,
+Among = fun(Nodes) when is_map(Nodes) -> maps:is_key(node(), Nodes); (Nodes) -> lists:member(node(), Nodes) end,
+RoleIn = fun
+  (rabbit_quorum_queue, Queue) ->
+    {Name, _} = amqqueue:get_pid(Queue),
+    States = [element(2, Row) || whereis(Name) /= undefined, Row <- ets:lookup(ra_state, Name)],
+    case {Among(maps:get(nodes, amqqueue:get_type_state(Queue))), States} of
+      {false, _} -> $n; {_, [leader]} -> $l; {_, [follower]} -> $f; _ -> $u
+    end;
+  (rabbit_stream_queue, Queue) ->
+    #{name := Name, nodes := Nodes} = amqqueue:get_type_state(Queue),
+    Running = [Pid || {Id, Pid, _, _} <- supervisor:which_children(osiris_server_sup), Id == Name, is_pid(Pid)],
+    case {Among(Nodes), Running, amqqueue:get_pid(Queue)} of
+      {false, _, _} -> $n; {_, [Writer], Writer} -> $l; {_, [_], _} -> $f; _ -> $u
+    end;
+  (_, Queue) ->
+    Pid = amqqueue:get_pid(Queue),
+    Mirrors = [Try(fun() -> Here(amqqueue:Kind(Queue)) end, false) || Kind <- [get_slave_pids, get_sync_slave_pids]],
+    case {node(Pid) == node(), Mirrors} of
+      {true, _} -> case is_process_alive(Pid) of true -> $l; false -> $u end;
+      {_, [true, true]} -> $f; {_, [true, false]} -> $g; _ -> $n
+    end
+end,
+Roles = fun Next([Host, Name | Rest]) ->
+    Role = case rabbit_amqqueue:lookup({resource, Host, queue, Name}) of
+      {ok, Queue} -> Try(fun() -> RoleIn(amqqueue:get_type(Queue), Queue) end, $u);
+      {error, not_found} -> $m
+    end,
+    [Role | Next(Rest)];
+  Next(_) -> []
+end,
+Answer = fun
+  ([<<"roles">> | Names]) -> Roles(Names);
+  ([<<"peers">>]) ->
+    Members = case Try(fun() -> rabbit_nodes:list_running() end, old) of old -> rabbit_nodes:all_running(); All -> All end,
+    Peers = Members -- Try(fun() -> rabbit_node_monitor:partitions() end, []),
+    integer_to_list(length([Node || Node <- Peers, rpc:call(Node, rabbit, is_running, [], 2000) == true]))
+end,
+{ok, Listener} = gen_tcp:listen(list_to_integer(os:getenv("HARRIER_PROBE_PORT")),
+  [binary, {ip, {127, 0, 0, 1}}, {packet, 4}, {packet_size, 33554432}, {active, false}, {reuseaddr, true}]),
+Serve = fun Accept() ->
+  Accepted = gen_tcp:accept(Listener),
+  spawn(Accept),
+  Try(fun() ->
+    {ok, Socket} = Accepted,
+    {ok, Request} = gen_tcp:recv(Socket, 0, 5000),
+    true = rabbit:is_running(),
+    inet:setopts(Socket, [{packet, raw}]),
+    gen_tcp:send(Socket, [Answer(binary:split(Request, <<0>>, [global])), $.]),
+    gen_tcp:close(Socket)
+  end, ok)
+end,
+gen_tcp:controlling_process(Listener, spawn(fun() -> spawn(Serve), timer:sleep(infinity) end)).`;
+
+/** The VM argument that starts it. The launcher would split any other text at its spaces. */
+export const PROBE_ARGUMENT =
+  '-eval erl_eval:exprs(element(2,erl_parse:parse_exprs(element(2,erl_scan:string(os:getenv("HARRIER_PROBE"))))),[])';
+
+export function probeEnvironment(port: number): Record<string, string> {
+  return { HARRIER_PROBE: PROBE, HARRIER_PROBE_PORT: `${port}` };
+}
+
+/** Null if the node gives no whole answer in time. */
+async function ask(port: number, words: string[], ms: number): Promise<string | null> {
+  const request = Buffer.from(`....${words.join("\0")}`);
+  request.writeUInt32BE(request.length - 4);
+  const socket = connect({ host: "127.0.0.1", port }).on("error", () => {});
+  socket.write(request);
+  const answer = await within(text(socket), ms, () => new Error("late")).catch(() => "").finally(() =>
+    socket.destroy()
+  );
+  return answer.endsWith(".") ? answer.slice(0, -1) : null;
+}
+
+/** A private cluster, as the probes on these ports tell of it. */
+export function probedCluster(ports: number[]): Cluster {
+  return {
+    transparent: true,
+    async rolesOf(node: number, queues: QueueName[]): Promise<Role[] | null> {
+      const names = queues.flatMap(({ vhost, name }) => [vhost, name]);
+      const letters = await ask(ports[node], ["roles", ...names], ROLES_MS + queues.length);
+      return letters === null ? null : [...letters].map((letter) => ROLES[letter]);
+    },
+    async flaw(): Promise<string | null> {
+      const peers = await Promise.all(ports.map((port) => ask(port, ["peers"], PEERS_MS)));
+      if (peers.includes(null)) return `node ${peers.indexOf(null)} was not serving`;
+      const apart = peers.findIndex((count) => Number(count) !== ports.length);
+      return apart < 0 ? null : `node ${apart} was in a partition with ${peers[apart]} of the ${ports.length} nodes`;
+    },
+  };
+}

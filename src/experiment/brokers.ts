@@ -1,0 +1,72 @@
+import type { Broker } from "../broker/broker.ts";
+import { openBroker } from "../broker/open.ts";
+import { prime } from "../broker/prime.ts";
+import type { Settings } from "../scenario/schema/schema.ts";
+import { until } from "../support/deadline.ts";
+import { oracleOf } from "../workload/oracle.ts";
+import { workloadOf } from "../workload/patterns.ts";
+import { harmsBroker, needsVirtualHost } from "../workload/workload.ts";
+import type { SessionOptions } from "./session.ts";
+
+/** How long a cluster that was whole when the last round ended gets to be so again. */
+const WHOLE_MS = 20_000;
+
+/** The brokers of one run: one for each distinct `broker` setting, each whole whenever a round starts on it. */
+export class Brokers {
+  /** By their settings. */
+  readonly #open = new Map<string, { broker: Broker; primed: Set<string> }>();
+
+  /** `all` are the settings of the run's variants. */
+  constructor(readonly all: Settings[], readonly options: Pick<SessionOptions, "broker" | "observer" | "signal">) {}
+
+  /** A variant's broker, started if need be. */
+  async for(settings: Settings): Promise<Broker> {
+    const { signal } = this.options;
+    const key = JSON.stringify(settings.broker);
+    if (this.#open.has(key)) await this.#check(settings, this.#open.get(key)!.broker);
+    if (!this.#open.has(key)) this.#open.set(key, { broker: await this.#start(settings), primed: new Set() });
+    const { broker, primed } = this.#open.get(key)!;
+    for (const { type } of broker.control ? oracleOf(workloadOf(settings)).reachedQueues : []) {
+      if (primed.size === primed.add(type).size) continue;
+      for (const address of broker.addresses) await prime(address, `harrier.${type}.${address.node}`, type, signal);
+    }
+    return broker;
+  }
+
+  /** Closes a variant's private broker, which is past mending. Its next round gets a new one. */
+  async discard(settings: Settings): Promise<void> {
+    const key = JSON.stringify(settings.broker);
+    const { broker } = this.#open.get(key)!;
+    if (!broker.control) return;
+    await broker.close();
+    this.#open.delete(key);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#open.values()].map(({ broker }) => broker.close()));
+  }
+
+  /** What one variant needs, all have, so that it is not what they differ in. */
+  #start(settings: Settings): Promise<Broker> {
+    const { broker: choice, observer, signal } = this.options;
+    const workloads = [settings, ...this.all].map(workloadOf);
+    const { nodes } = settings.broker;
+    if (nodes > 1 && !choice.urls) observer.say(`Starting a cluster of ${nodes} nodes.`);
+    const needs = {
+      managed: workloads.some((each) => needsVirtualHost(each) || each.broker.plugins?.length),
+      relayed: workloads.some((each) => harmsBroker(each, "network")),
+      ownDisks: workloads.some((each) => harmsBroker(each, "losesUnsynced")),
+    };
+    return openBroker({ ...choice, ...settings.broker, ...needs }, observer.say, signal);
+  }
+
+  async #check(settings: Settings, { addresses, cluster, control }: Broker): Promise<void> {
+    if (addresses.length === 1 || !control) return;
+    const { signal } = this.options;
+    const whole = until(async () => await cluster.flaw() === null, WHOLE_MS, () => new Error("not whole"), signal);
+    if (await whole.then(() => true, () => false)) return;
+    signal.throwIfAborted();
+    control.crashed.throwIfAborted();
+    await this.discard(settings);
+  }
+}

@@ -1,0 +1,195 @@
+import { startingAt } from "../amqp/address.ts";
+import type { Role } from "../broker/broker.ts";
+import { effectsOf } from "../faults/kinds.ts";
+import type { FaultFacts } from "../history/history.ts";
+import { formatTime, listed } from "../metrics/format.ts";
+import type { Fault } from "../scenario/schema/schema.ts";
+import { broken } from "../support/errors.ts";
+import type { Random } from "../support/random.ts";
+import { sum } from "../support/sum.ts";
+import { ClusterWatch } from "./cluster-watch.ts";
+import type { RoundContext } from "./context.ts";
+import { Stillness } from "./deadlines.ts";
+
+/** How long a cluster must stay whole before that is believed, and the pause between looks, in milliseconds. */
+const STEADY_MS = 1000;
+const LOOK_EVERY = 200;
+
+/** Nodes that a fault has in its hands. A user's command holds none, since only it knows which it hits. */
+export interface Claim extends Pick<FaultFacts, "held" | "idle"> {
+  readonly nodes: number[];
+  /** It is `healing` until the cluster is whole again, and `recovering` until the workers are connected. */
+  phase: "struck" | "healing" | "recovering" | "abandoned";
+  /** False if the cluster did not get over it. */
+  healed?: boolean;
+}
+
+/** The broker's nodes in one round. It owns the knowledge of which a fault has, and of whether they will be whole again. */
+export class NodePool {
+  readonly watch: ClusterWatch;
+  readonly count: number;
+  readonly #claims = new Set<Claim>();
+  #impaired: string | null = null;
+
+  constructor(readonly context: RoundContext) {
+    this.watch = new ClusterWatch(context);
+    this.count = context.addresses.length;
+  }
+
+  /** Why the cluster will not be whole again in this round, as a clause; null if it may be. */
+  get impaired(): string | null {
+    return this.#impaired;
+  }
+
+  /** True from a fault's signal until the broker is whole again. */
+  get hurt(): boolean {
+    return this.#impaired !== null || [...this.#claims].some(({ phase }) => phase !== "recovering");
+  }
+
+  /** Whether some node is clear of every fault. */
+  get serving(): boolean {
+    return this.#away("struck", "abandoned") < this.count;
+  }
+
+  get majorityGone(): boolean {
+    return 2 * this.#away("abandoned") >= this.count;
+  }
+
+  /** Rejects when the round is over. */
+  run(): Promise<never> {
+    return this.watch.run(() => [...this.#claims].some(({ nodes }) => nodes.length === 0));
+  }
+
+  /** Once the queues are declared: waits for their replicas. */
+  async open(): Promise<void> {
+    if (this.count === 1) return;
+    const flaw = await this.awaitWhole({ steady: 0 });
+    if (flaw !== null) throw broken(`A round needs a whole cluster, and ${flaw}.`);
+    await this.watch.open();
+  }
+
+  /** Waits until the nodes that a fault is aimed at are free, and takes them. Null if they never will be. */
+  async claim(fault: Fault, random: Random, clients: () => Promise<number[]>): Promise<Claim | null> {
+    const { context, count } = this;
+    const all = [...context.addresses.keys()];
+    if (effectsOf(fault).opaque) {
+      return this.#take({ nodes: [], phase: "struck", idle: "nothing showed that it touched the broker" });
+    }
+    // One draw, whichever nodes are free, so that variants and later strikes stay in step.
+    const order = startingAt(all, random(count));
+    const waited = new Stillness();
+    for (;; await context.pause(LOOK_EVERY / 4)) {
+      const several = count > 1 && fault.target !== "cluster";
+      const { queues } = this.watch;
+      const aimedAt = context.workload.topology.queues.findIndex(({ name }) => name === fault.queue);
+      const [survey, connected] = several
+        ? await Promise.all([
+          this.watch.survey([...queues, fault.queue === undefined ? queues[0] : aimedAt].filter((queue) => queue >= 0)),
+          clients(),
+        ])
+        : [[], []];
+      const wanted = several ? this.#candidates(fault, order, survey, queues.length) : all;
+      const nodes = several ? wanted.filter((node) => this.#isFree(node)).slice(0, 1) : all;
+      if (nodes.length > 0 && nodes.every((node) => this.#isFree(node))) {
+        return this.#take({ nodes, phase: "struck", ...several && stakesOf(nodes[0], survey, queues, connected) });
+      }
+      const busy = [...this.#claims].some(({ phase }) => phase !== "abandoned");
+      const gone = !busy && wanted.length > 0;
+      if (gone || waited.measure(0, busy) > context.spec.deadlines.answer) return null;
+    }
+  }
+
+  /** After its nodes are back: waits for a whole cluster, unless that turns on another fault. */
+  async heal(claim: Claim): Promise<void> {
+    this.#enter(claim, "healing");
+    const needed = this.count > 1 || claim.nodes.length === 0;
+    const flaw = needed ? await this.awaitWhole({ unless: () => this.isUnsettled(claim) }) : null;
+    claim.healed = flaw === null || this.isUnsettled(claim);
+    if (!claim.healed) this.impair(flaw!, this.context.spec.deadlines.whole);
+    this.#enter(claim, "recovering");
+  }
+
+  /** Whether something other than this claim keeps the cluster from being whole. */
+  isUnsettled(claim: Claim): boolean {
+    return this.#impaired !== null || [...this.#claims].some((other) => other !== claim && other.phase === "struck");
+  }
+
+  release(claim: Claim): void {
+    this.#claims.delete(claim);
+    this.context.changed();
+  }
+
+  /** Its nodes stay as they are for the rest of the round. */
+  abandon(claim: Claim): void {
+    claim.phase = "abandoned";
+    const gone = [...this.#claims].filter(({ phase }) => phase === "abandoned").flatMap(({ nodes }) => nodes).sort();
+    this.#impaired = `${gone.length > 1 ? "nodes" : "node"} ${listed(gone.map(String))} never came back${
+      this.majorityGone ? ", which left no majority" : ""
+    }`;
+    this.context.changed();
+  }
+
+  /** Gives up on a cluster that still has this flaw after so many milliseconds. */
+  impair(flaw: string, waited: number): void {
+    this.#impaired ??= `the broker was not whole again within ${formatTime(waited)}: ${flaw}`;
+    this.context.changed();
+  }
+
+  /** Null once the cluster has been whole for `steady` ms. Otherwise its flaw, after `ms` or as soon as `unless()`. */
+  async awaitWhole(
+    { steady = STEADY_MS, ms = this.context.spec.deadlines.whole, inSync = false, unless = (): boolean => false } = {},
+  ): Promise<string | null> {
+    const began = performance.now();
+    for (let since = Infinity; !unless(); await this.context.pause(LOOK_EVERY)) {
+      const flaw = await this.watch.flaw(inSync);
+      const now = performance.now();
+      since = flaw === null ? Math.min(since, now) : Infinity;
+      if (now - since >= steady || (flaw !== null && now - began > ms)) return flaw;
+    }
+    return "another fault had struck";
+  }
+
+  /** The nodes that would do, in the order of preference. `place` is that of its queue in the survey. */
+  #candidates({ target, index }: Fault, order: number[], survey: (Role[] | null)[], place: number): number[] {
+    if (target === "broker") return index === undefined ? order : [index];
+    const leader = this.watch.leaderIn(survey, place);
+    if (target === "leader") return leader === undefined ? [] : [leader];
+    const others = order.filter((node) => node !== leader && survey[node]?.[place] !== undefined);
+    const replicas = others.filter((node) => !["none", "missing"].includes(survey[node]![place]));
+    // A classic queue has no follower but the nodes that pass its messages on.
+    return replicas.length > 0 ? replicas : others;
+  }
+
+  #isFree(node: number): boolean {
+    return ![...this.#claims].some(({ nodes }) => nodes.includes(node));
+  }
+
+  #away(...phases: Claim["phase"][]): number {
+    return sum([...this.#claims].map(({ phase, nodes }) => phases.includes(phase) ? Math.max(1, nodes.length) : 0));
+  }
+
+  #take(claim: Claim): Claim {
+    this.#claims.add(claim);
+    return claim;
+  }
+
+  #enter(claim: Claim, phase: Claim["phase"]): void {
+    claim.phase = phase;
+    this.context.changed();
+  }
+}
+
+/** What a node has of these queues, by a survey of them, and whether hitting it can matter. */
+function stakesOf(
+  node: number,
+  survey: (Role[] | null)[],
+  queues: number[],
+  connected: number[],
+): Pick<Claim, "held" | "idle"> {
+  const roles = survey[node];
+  if (roles === null) return {};
+  const leads = queues.filter((_, place) => roles[place] === "leader");
+  const copies = queues.filter((_, place) => !["none", "missing"].includes(roles[place]));
+  const idle = copies.length === 0 && !connected.includes(node);
+  return { held: { leads, copies }, ...idle && { idle: "the node had no part of any queue, and no client" } };
+}

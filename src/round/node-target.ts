@@ -1,0 +1,74 @@
+import type { Links, NodeControl } from "../broker/broker.ts";
+import type { Target, Wire } from "../faults/fault.ts";
+import type { NodeState } from "../result/schema.ts";
+import { abortable } from "../support/deadline.ts";
+import type { Claim, NodePool } from "./node-pool.ts";
+import type { Programs } from "./programs.ts";
+
+/** Some of a private broker's nodes, or for a user's command any broker, as a fault's target. */
+export class NodeTarget implements Target {
+  readonly wire: Wire = {
+    cut: () => Promise.reject(new Error("A node's connections cannot be reset")),
+    hold: () => this.#reach("cut off", { silent: true, delay: 0 }),
+    slow: (by) => this.#reach("delayed", { silent: false, delay: by }),
+    mend: () => this.#reach(null, { silent: false, delay: 0 }),
+  };
+
+  constructor(readonly pool: NodePool, readonly claim: Claim, readonly programs: Programs) {}
+
+  kill(): Promise<void> {
+    return this.#each((node) => node.kill(), "down");
+  }
+
+  stop(): Promise<boolean> {
+    return this.#each((node) => node.stop(), "down").then(() => true);
+  }
+
+  /** Every node stands still before any disk does, so that none outlives another's cut, or sees its own. */
+  async cutPower(): Promise<void> {
+    await this.#each((node) => node.freeze(), "down");
+    await this.#each(({ disk }) => disk!.shutDown());
+    await this.#each((node) => node.kill());
+    await this.#each(({ disk }) => disk!.remount());
+  }
+
+  /** All at once, since each may wait for the others. */
+  restart(): Promise<void> {
+    const { pool, claim } = this;
+    return this.#each(async (control, node) => {
+      await control.restart(pool.context.signal, () => pool.isUnsettled(claim));
+      await control.disk?.sync();
+      pool.watch.impose(node, null);
+    });
+  }
+
+  freeze(): Promise<void> {
+    return this.#each((node) => node.freeze(), "frozen");
+  }
+
+  thaw(): Promise<void> {
+    return this.#each((node) => node.thaw(), null);
+  }
+
+  async command(run: string[], recover: string[] | undefined): Promise<() => Promise<void>> {
+    const command = this.programs.faultCommand(recover);
+    await command.run(run);
+    return () => command.recover();
+  }
+
+  #reach(state: NodeState | null, reach: Parameters<Links["set"]>[1]): Promise<void> {
+    return this.#each((_, node) => this.pool.context.spec.broker.control!.links!.set(node, reach), state);
+  }
+
+  async #each(act: (control: NodeControl, node: number) => Promise<void>, state?: NodeState | null): Promise<void> {
+    const { context: { spec: { broker: { control } }, signal }, watch } = this.pool;
+    await abortable(
+      Promise.all(this.claim.nodes.map((node) => {
+        const acting = act(control!.nodes[node], node);
+        if (state !== undefined) watch.impose(node, state);
+        return acting;
+      })),
+      signal,
+    );
+  }
+}

@@ -1,0 +1,122 @@
+import { type FaultOptions, TARGETS } from "../../faults/fault.ts";
+import { effectsOf, FAULT_KINDS, isOnBroker } from "../../faults/kinds.ts";
+import { suggestion } from "../../support/suggest.ts";
+import { quote } from "../../support/text.ts";
+import { tutorialQueues } from "../settings.ts";
+import { groupsOf } from "./clients.ts";
+import { type Conflict, conflict } from "./conflict.ts";
+import { placeholdersIn } from "./programs.ts";
+import type { Fault, Settings } from "./schema.ts";
+
+type Key = (name: string) => string;
+type Counts = Record<"producer" | "consumer", number>;
+
+/** An example of each key that an action may need. */
+const EXAMPLES: Record<keyof FaultOptions, string> = {
+  by: "50ms",
+  run: "[ssh, rabbit-1, systemctl, stop, rabbitmq-server]",
+  recover: "[ssh, rabbit-1, systemctl, start, rabbitmq-server]",
+};
+
+function* actionConflicts(fault: Fault, key: Key): Iterable<Conflict> {
+  const { action, target, at, downtime, every } = fault;
+  const { effects, targets = TARGETS, needs = [], takes = [], inTurn } = FAULT_KINDS[action];
+  if (!targets.includes(target)) {
+    const choice = new Intl.ListFormat("en-GB", { type: "disjunction" }).format(targets);
+    yield conflict(`the target of a ${action} is ${choice}`, key("target"), key("action"));
+  }
+  for (const option of Object.keys(EXAMPLES) as (keyof FaultOptions)[]) {
+    if (fault[option] === undefined && needs.includes(option)) {
+      yield conflict(`a ${action} needs ${option}, such as ${EXAMPLES[option]}`, key(option), key("action"));
+    } else if (fault[option] !== undefined && ![...needs, ...takes].includes(option)) {
+      yield conflict(`a ${action} has no use for ${option}`, key(option), key("action"));
+    }
+  }
+  if (needs.includes("by") && downtime === "forever") {
+    const steady = isOnBroker(fault) ? "a delay must end" : "for a steady delay, use network.delay";
+    yield conflict(steady, key("downtime"), key("action"));
+  }
+  if ((effects.opaque || inTurn) && downtime === "forever") {
+    yield conflict(`the broker must come back after a ${action}`, key("downtime"), key("action"));
+  }
+  if (!effects.dropsConnections && downtime === 0) {
+    yield conflict(`a ${action} needs a downtime above 0`, key("downtime"), key("action"));
+  }
+  if (every !== undefined && at === "published") {
+    yield conflict("every repeats while publishing lasts, so it cannot start at published", key("every"), key("at"));
+  }
+  if (every !== undefined && downtime === "forever") {
+    yield conflict("a fault that lasts forever cannot repeat", key("every"), key("downtime"));
+  }
+}
+
+function* workerConflicts({ target, index }: Fault, key: Key, settings: Settings, counts: Counts): Iterable<Conflict> {
+  const count = counts[target as keyof Counts];
+  const late = groupsOf(settings.consumers).some(({ start, count }) => start === "after-faults" && count > 0);
+  if (target === "consumer" && late) {
+    yield conflict("with start: after-faults there is no consumer to hit", key("target"), "consumers.start");
+  } else if (count === 0) yield conflict("there is no consumer to hit", key("target"), "consumers.count");
+  if (index !== undefined && index >= count) {
+    const message = `there is no ${target} ${index}: they are numbered from 0 to ${count - 1}`;
+    yield conflict(message, key("index"), `${target}s.count`, "subscriptions");
+  }
+}
+
+function* nodeConflicts({ action, target, index, downtime }: Fault, key: Key, settings: Settings): Iterable<Conflict> {
+  const { nodes } = settings.broker;
+  const { effects, targets = TARGETS } = FAULT_KINDS[action];
+  if (downtime === "forever" && !effects.opaque && (nodes === 1 || target === "cluster")) {
+    yield conflict("the broker must come back, or no message could be accounted for", key("downtime"), key("target"));
+  }
+  if (nodes === 1 && targets.includes(target) && (effects.network || target === "follower")) {
+    const what = effects.network ? `a ${action} of a node acts between nodes, so it` : "a follower";
+    yield conflict(`${what} needs broker.nodes of 2 or more`, key("target"), "broker.nodes", key("action"));
+  }
+  if (index === undefined) return;
+  if (target !== "broker" || effects.opaque) {
+    const why = effects.opaque ? "the command chooses its node" : `${target} says which node`;
+    yield conflict(`${why}, so it takes no index`, key("index"), key("target"));
+  } else if (index >= nodes) {
+    yield conflict(`there is no node ${index}: they are numbered from 0 to ${nodes - 1}`, key("index"), "broker.nodes");
+  }
+}
+
+/** The names of a variant's queues; null where its programs may declare more. */
+function queueNames(settings: Settings): string[] | null {
+  const { pattern, topology, consumers } = settings;
+  if (pattern !== "custom") return tutorialQueues(settings);
+  return topology && !groupsOf(consumers).some(({ command }) => command)
+    ? topology.queues.map(({ name }) => name)
+    : null;
+}
+
+function* roleConflicts({ target, queue }: Fault, key: Key, settings: Settings): Iterable<Conflict> {
+  const byRole = target === "leader" || target === "follower";
+  const names = queueNames(settings);
+  if (byRole && settings.queue.temporary) {
+    yield conflict(`a temporary queue has no ${target}: use the target broker`, key("target"), "queue.temporary");
+  }
+  if (queue === undefined) return;
+  if (!byRole) yield conflict("says whose leader or follower is hit", key("queue"), key("target"));
+  else if (names && !names.includes(queue)) {
+    yield conflict(`there is no queue ${quote(queue)}; ${suggestion(queue, names)}`, key("queue"));
+  }
+}
+
+/** What is wrong with a variant's faults, given how many workers each side has. */
+export function* faultConflicts(settings: Settings, counts: Counts): Iterable<Conflict> {
+  const programs = groupsOf(settings.consumers).some(({ command }) => command);
+  for (const [entry, fault] of settings.faults.entries()) {
+    const key: Key = (name) => `faults.${entry}.${name}`;
+    yield* actionConflicts(fault, key);
+    yield* isOnBroker(fault) ? nodeConflicts(fault, key, settings) : workerConflicts(fault, key, settings, counts);
+    yield* roleConflicts(fault, key, settings);
+    if ((fault.moment ?? "any") !== "any" && !(effectsOf(fault).abrupt && fault.target === "consumer" && programs)) {
+      const message = "aims a kill or a disconnect at your own consumer";
+      yield conflict(message, key("moment"), key("action"), "consumers.command");
+    }
+    if (placeholdersIn([...fault.run ?? [], ...fault.recover ?? []]).includes("url")) {
+      yield conflict("a fault's command is given no password, and so no {{url}}", key("run"), key("recover"));
+    }
+  }
+}

@@ -3,8 +3,9 @@ import process from "node:process";
 import { dismissGuardian } from "../src/process/guardian.ts";
 import { accuracy } from "./accuracy.ts";
 import { capacity } from "./capacity.ts";
-import { faults } from "./faults.ts";
+import { clusterFaults, faults } from "./faults.ts";
 import { gate, gateRoundTrips, gateSaturated } from "./gate.ts";
+import { links } from "./links.ts";
 import { Rig } from "./rig.ts";
 import { scale } from "./scale.ts";
 import { shapes, speed } from "./speed.ts";
@@ -22,6 +23,8 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   accuracy,
   capacity,
   faults,
+  "cluster-faults": clusterFaults,
+  links,
   gate,
   "gate-round-trips": gateRoundTrips,
   "gate-saturated": gateSaturated,

@@ -122,10 +122,10 @@ test.each([
 test("closes a connection to a frozen broker, and closes it twice", async () => {
   const connection = await connect(s.broker.address, "test");
   const channel = await connection.createChannel();
-  await s.broker.control.freeze();
+  await s.broker.control.nodes[0].freeze();
   const waiting = channel.assertQueue("").then(() => "answered", () => "failed");
   await closeQuietly(connection);
   await closeQuietly(connection);
   expect(await waiting).toBe("failed");
-  await s.broker.control.thaw();
+  await s.broker.control.nodes[0].thaw();
 }, 30_000);

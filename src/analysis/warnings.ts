@@ -26,10 +26,12 @@ const isPaced = ({ settings }: VariantResult): boolean => offeredRate(workloadOf
  * other value, a caveat is warning enough.
  */
 export const DETECTORS = {
-  "undrained": ({ metrics, conditions: { gaveUp }, diagnoses }) =>
+  "undrained": ({ metrics, conditions: { gaveUp, impaired }, diagnoses }) =>
     gaveUp !== null && !diagnoses.some(({ code }) => /^(never|requeues)-/.test(code)) &&
     `The fate of ${formatCount(metrics.undrained!)} deliveries is unknown: ${gaveUp}. They are not counted as lost. ` +
-      "Keep a consumer running, limit the retries, offer less, or raise drain.",
+      (impaired === null
+        ? "Keep a consumer running, limit the retries, offer less, or raise drain."
+        : "Only a whole cluster can show that a message is gone."),
 
   "fault-missed": (round, { settings }) => {
     const missed = missedFault(round, settings.faults);
@@ -45,11 +47,13 @@ export const DETECTORS = {
 
   "queue-vanished": ({ conditions: { vanished } }) => {
     const gone = vanished.filter(({ durable }) => durable);
+    const what = gone.map(({ queue, gutted }) =>
+      `"${queue}" ${gutted ? "had lost its log and could not serve" : "was gone"}`
+    );
     return gone.length > 0 &&
-      `The broker had lost the durable ${gone.length > 1 ? "queues" : "queue"} ${
-          shorten(listed(gone.map(({ queue }) => queue)), 200)
-        } at ${formatTime(Math.max(0, gone[0].at))}, with whatever was in there. A worker declared ` +
-        `${gone.length > 1 ? "them" : "it"} again, which a service of yours may not do.`;
+      `The durable queue ${shorten(listed(what), 300)}. Harrier declared ${gone.length > 1 ? "them" : "it"} again, at ${
+        formatTime(Math.max(0, gone[0].at))
+      }, which your own services may not do.`;
   },
 
   "stop-forced": ({ faults }) =>

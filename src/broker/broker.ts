@@ -28,9 +28,10 @@ export interface QueueName {
 
 /**
  * A node's part in a queue. A classic queue's own node is its `leader`. A `lagging` mirror lacks older messages, and an
- * `unready` replica is starting, electing or broken. `missing` is for a queue that the node does not know of.
+ * `unready` replica is starting, electing or broken. A `blank` one has no log at all, and `missing` is for a queue that
+ * the node does not know of.
  */
-export type Role = "leader" | "follower" | "lagging" | "unready" | "none" | "missing";
+export type Role = "leader" | "follower" | "lagging" | "unready" | "blank" | "none" | "missing";
 
 /** What can be learnt of a broker's nodes from outside. No call rejects, and none waits long. */
 export interface Cluster {
@@ -38,8 +39,8 @@ export interface Cluster {
   readonly transparent: boolean;
   /** The node's part in each queue; null if it does not answer, or is not serving. */
   rolesOf(node: number, queues: QueueName[]): Promise<Role[] | null>;
-  /** Why the nodes are not one working cluster, as a clause; null if they are. */
-  flaw(): Promise<string | null>;
+  /** Why the nodes are not one working cluster, as a clause; null if they are. If `thorough`, they must be fit for more faults too. */
+  flaw(thorough?: boolean): Promise<string | null>;
 }
 
 /** What can be done to a private broker. */
@@ -76,6 +77,8 @@ export interface NodeControl {
   freeze(): Promise<void>;
   /** SIGCONT. */
   thaw(): Promise<void>;
+  /** The end of its log since it last started, without the password; empty while it is down. */
+  output(): Promise<string>;
   /** CPU milliseconds over all its lives so far, and resident bytes now; null where that cannot be read. */
   usage(): Promise<{ cpuTime: number; memory: number } | null>;
 }

@@ -6,6 +6,7 @@ import { makeScratch } from "../process/scratch.ts";
 import { broken } from "../support/errors.ts";
 import type { Broker } from "./broker.ts";
 import { type Mesh, openMesh } from "./cluster/mesh.ts";
+import { PROBE_ARGUMENT, probeEnvironment } from "./cluster/probe.ts";
 import type { ContainerPlan } from "./container.ts";
 import { containerLife, order } from "./container-life.ts";
 import { Disk } from "./disk.ts";
@@ -20,12 +21,13 @@ export const DEFAULT_IMAGE = "rabbitmq:4.3.6";
 
 const AMQP_PORT = 5672;
 const API_PORT = 15672;
+const PROBE_PORT = 15600;
 const HOME = "/var/lib/rabbitmq";
 const PLUGINS_FILE = "/etc/rabbitmq/harrier_plugins";
 
 /** Where a broker's containers are, and at which ports of this machine each node is reached. */
 interface Layout {
-  nodes: { plan: ContainerPlan; amqp: number; api: number }[];
+  nodes: { plan: ContainerPlan; amqp: number; api: number; probe: number }[];
   mesh: Mesh | null;
   remove(): Promise<void>;
 }
@@ -33,7 +35,7 @@ interface Layout {
 /** A single node keeps its image's configuration, in a network of its own, so that no other container can reach it. */
 async function alone(engine: string, name: string, login: Credentials, extras: Extras): Promise<Layout> {
   const { config = "", plugins = [], erlang = "", managed, ownDisks } = extras;
-  const [amqp, api] = await freePorts(2);
+  const [amqp, api, probe] = await freePorts(3);
   const withdraw = guard({ network: name, engine });
   const { status, body } = await askEngine(engine, "POST", "/networks/create", {
     body: { Name: name, Driver: "bridge" },
@@ -41,22 +43,24 @@ async function alone(engine: string, name: string, login: Credentials, extras: E
   if (status !== 201) throw broken(`Docker cannot create a network for the broker: ${body.trim()}`);
   const plan: ContainerPlan = {
     ...{ name, network: name },
-    ports: managed ? [[AMQP_PORT, amqp], [API_PORT, api]] : [[AMQP_PORT, amqp]],
+    ports: [[AMQP_PORT, amqp], [PROBE_PORT, probe], ...managed ? [[API_PORT, api] as [number, number]] : []],
     files: {
       ...config && { "/etc/rabbitmq/conf.d/90-harrier.conf": `${config}\n` },
       ...plugins.length > 0 && { [PLUGINS_FILE]: `[${plugins.join(",")}].\n` },
     },
     env: {
-      ...{ ...loginEnvironment(login), ...LOOPBACK_ONLY, ...VM_IN_PLACE },
+      ...{ ...loginEnvironment(login), ...LOOPBACK_ONLY, ...VM_IN_PLACE, ...probeEnvironment(PROBE_PORT, "0.0.0.0") },
       RABBITMQ_NODENAME: "rabbit@localhost",
       RABBITMQ_LOGS: "-",
       ...plugins.length > 0 && { RABBITMQ_ENABLED_PLUGINS_FILE: PLUGINS_FILE },
       ...ownDisks && { RABBITMQ_MNESIA_BASE: dataFolder(HOME) },
       // Seen from inside, a connection to the published port does not come from loopback.
-      RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: `${erlangArguments(name)} -rabbit loopback_users [] ${erlang}`,
+      RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: `${
+        erlangArguments(name)
+      } -rabbit loopback_users [] ${erlang} ${PROBE_ARGUMENT}`,
     },
   };
-  return { nodes: [{ plan, amqp, api }], mesh: null, remove: () => removeNetwork(engine, name).then(withdraw) };
+  return { nodes: [{ plan, amqp, api, probe }], mesh: null, remove: () => removeNetwork(engine, name).then(withdraw) };
 }
 
 /**
@@ -93,12 +97,13 @@ export async function startInDocker(
       ? await together(name, login, extras, signal)
       : await alone(engine, name, login, extras);
     const disks = extras.ownDisks ? makeScratch("disks") : null;
-    const hosts = nodes.map(({ plan, amqp }): Host => {
+    const hosts = nodes.map(({ plan, amqp, probe }): Host => {
       const disk = disks && new Disk(join(disks.path, plan.name));
       const withdraw = guard({ container: plan.name, engine });
       let created = false;
       return {
         address: loopbackAddress(amqp, login),
+        probePort: probe,
         disk,
         async launch() {
           if (created) await order(engine, plan.name, "start");

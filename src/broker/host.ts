@@ -24,6 +24,7 @@ export interface Vm {
 /** Where one node lives: a data folder and a loopback port, on which one VM after another can run. */
 export interface Host {
   readonly address: Address;
+  readonly probePort: number;
   readonly disk: Disk | null;
   launch(signal: AbortSignal): Promise<Vm>;
   /** Ends whatever runs and removes everything. */

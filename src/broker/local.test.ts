@@ -35,7 +35,7 @@ describe("a private broker", () => {
 
   test("is reached by its own tools, and by URL as a broker that cannot be harmed", async () => {
     expect(await broker.ctl("list_vhosts")).toContain("extra");
-    const external = await openBroker({ url: broker.url }, () => {}, never);
+    const external = await openBroker({ urls: [broker.url] }, () => {}, never);
     expect(external.control).toBeNull();
     expect(external.info).toMatchObject({ kind: "external", version: broker.info.version });
     expect(JSON.stringify(external.info)).not.toContain("guest");
@@ -69,7 +69,7 @@ describe("a private broker", () => {
 
   test("is not mistaken for the broker that lost a race for its port", async () => {
     const installation = await testInstallation();
-    const offers = [[broker.address.port, ...await ports.freePorts(2)], await ports.freePorts(3)];
+    const offers = [[broker.address.port, ...await ports.freePorts(3)], await ports.freePorts(4)];
     const rigged = spyOn(ports, "freePorts").mockImplementation(() => Promise.resolve(offers.shift()));
     const second = await startLocal(installation, GUEST, never).finally(() => rigged.mockRestore());
     await second.close();
@@ -78,13 +78,13 @@ describe("a private broker", () => {
   }, SLOW);
 
   test("reports a death that nobody ordered, and leaves nothing once closed", async () => {
-    process.kill(Number(readFileSync(join(broker.folder, "pid"), "utf8")), "SIGKILL");
+    process.kill(Number(readFileSync(join(broker.folders[0], "pid"), "utf8")), "SIGKILL");
     await eventually(() => broker.control.crashed.aborted);
     expect(broker.control.crashed.reason).toMatchObject({ exitCode: 4, message: expect.stringContaining("SIGKILL") });
     await Promise.all([broker.close(), broker.close()]);
     expect(brokerProcesses()).toEqual([]);
-    expect(existsSync(broker.folder)).toBe(false);
-    await expect(broker.control.restart(never)).rejects.toThrow("closed");
+    expect(existsSync(broker.folders[0])).toBe(false);
+    await expect(broker.control.nodes[0].restart(never)).rejects.toThrow("closed");
   }, SLOW);
 });
 

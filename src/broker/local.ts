@@ -59,6 +59,7 @@ async function start(
     };
     return {
       address: loopbackAddress(seats[node].ports.amqp, login),
+      probePort: seats[node].ports.probe,
       disk,
       async launch(signal) {
         await (vm ? vm.end() : configure());

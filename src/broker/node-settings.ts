@@ -21,7 +21,7 @@ export function dataFolder(folder: string): string {
 
 /** A node lists only those that are already up: one that waited for later ones would take minutes to boot. */
 function formation({ nodeName, elders }: Seat): string[] {
-  if (!elders?.length) return [];
+  if (elders.length === 0) return [];
   return [
     "cluster_formation.peer_discovery_backend = classic_config",
     ...[...elders, nodeName].map((peer, place) => `cluster_formation.classic_config.nodes.${place + 1} = ${peer}`),
@@ -36,7 +36,7 @@ export function nodeSettings(
   login: Credentials,
   extras: Extras,
 ): NodeSettings {
-  const { nodeName, ports, elders } = seat;
+  const { nodeName, ports } = seat;
   const { config = "", plugins = [], erlang = "", managed } = extras;
   const [configFile, pluginsFile] = [join(folder, "rabbitmq.conf"), join(folder, "enabled_plugins")];
   const lines = [
@@ -49,7 +49,7 @@ export function nodeSettings(
     files: { [configFile]: `${lines.join("\n")}\n`, [pluginsFile]: `[${plugins.join(",")}].\n` },
     env: {
       ...{ ...LOOPBACK_ONLY, ...VM_IN_PLACE, ...loginEnvironment(login) },
-      ...elders && probeEnvironment(ports.probe),
+      ...probeEnvironment(ports.probe),
       HOME: folder,
       LANG: "C.UTF-8",
       ERL_EPMD_PORT: `${ports.epmd}`,
@@ -67,7 +67,7 @@ export function nodeSettings(
       RABBITMQ_LOG_BASE: join(folder, "log"),
       RABBITMQ_LOGS: "-",
       RABBITMQ_PID_FILE: join(folder, "pid"),
-      RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: [erlangArguments(name), erlang, elders ? PROBE_ARGUMENT : ""].join(" "),
+      RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: [erlangArguments(name), erlang, PROBE_ARGUMENT].join(" "),
     },
   };
 }

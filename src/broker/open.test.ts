@@ -31,8 +31,8 @@ function script(path, body) {
 }
 
 test.each([
-  [{ url: "amqp://user:secret@127.0.0.1:1", image: "rabbitmq:4" }, "your own broker"],
-  [{ url: "amqp://user:secret@127.0.0.1:1", kind: "docker" }, "your own broker"],
+  [{ urls: ["amqp://user:secret@127.0.0.1:1"], image: "rabbitmq:4" }, "your own broker"],
+  [{ urls: ["amqp://user:secret@127.0.0.1:1"], kind: "docker" }, "your own broker"],
   [{ kind: "local", image: "rabbitmq:4" }, "needs Docker"],
   [{ image: "" }, "not named as Docker expects"],
   [{ image: "rabbitmq 4" }, "not named as Docker expects"],
@@ -52,7 +52,6 @@ test.each([
 
 test("a package's wrapper, which would switch user, is passed over for the launcher that it wraps", async () => {
   const erl = script("usr/bin/erl", "");
-  script("usr/bin/epmd", "exec sleep 60");
   script("usr/lib/rabbitmq/bin/rabbitmq-server", "echo the real launcher; exit 3");
   mkdirSync(join(scratch.path, "usr/sbin"));
   const wrapper = script("usr/lib/rabbitmq/bin/rabbitmq-script-wrapper", "echo the wrapper; exit 1");
@@ -67,7 +66,6 @@ test("a package's wrapper, which would switch user, is passed over for the launc
 
 test("Homebrew's keg-only Erlang is found", async () => {
   script("brew/opt/erlang@27/bin/erl", "echo the keg; exit 3");
-  script("brew/opt/erlang@27/bin/epmd", "exec sleep 60");
   mkdirSync(join(scratch.path, "brew/sbin"));
   const launcher = join(scratch.path, "brew/sbin/rabbitmq-server");
   symlinkSync(script("brew/Cellar/rabbitmq/4.2.5/sbin/rabbitmq-server", "exec erl"), launcher);

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import type { Address } from "../amqp/address.ts";
 import { closeQuietly, connect, serverOf } from "../amqp/connect.ts";
 import { redact } from "../amqp/url.ts";
@@ -5,7 +6,7 @@ import { pause, until, within, withinUnless } from "../support/deadline.ts";
 import { badInput, broken, messageOf, openFilesHint } from "../support/errors.ts";
 import { isVersion } from "../support/versions.ts";
 import type { Broker, NodeControl } from "./broker.ts";
-import { clusterFromOutside } from "./cluster/outside.ts";
+import { probedCluster } from "./cluster/probe.ts";
 import type { Disk } from "./disk.ts";
 import { type Host, OLDEST_SERIES, type Site, tooOld, type Vm } from "./host.ts";
 
@@ -137,6 +138,10 @@ class Supervisor implements NodeControl {
     await this.#life?.signal("SIGCONT");
   }
 
+  async output(): Promise<string> {
+    return redact(stripVTControlCharacters(await this.#life?.output() ?? ""), this.host.address);
+  }
+
   async usage(): Promise<{ cpuTime: number; memory: number } | null> {
     const life = this.#life;
     const now = life === null ? null : await life.usage();
@@ -163,7 +168,7 @@ export async function supervise(site: Site, signal: AbortSignal): Promise<Broker
   );
   const crashed = AbortSignal.any([...nodes.map((node) => node.crashed), ...mesh ? [mesh.failed] : []]);
   const addresses = hosts.map(({ address }, node) => ({ ...address, node }));
-  const cluster = mesh?.cluster ?? clusterFromOutside(addresses, null);
+  const cluster = probedCluster(hosts.map(({ probePort }) => probePort));
   let closed: Promise<void> | undefined;
   const close = (): Promise<void> =>
     closed ??= Promise.all(nodes.map((node) => node.close())).finally(mesh?.close).then(site.dispose);

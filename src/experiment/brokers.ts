@@ -9,7 +9,7 @@ import { harmsBroker, needsVirtualHost } from "../workload/workload.ts";
 import type { SessionOptions } from "./session.ts";
 
 /** How long a cluster that was whole when the last round ended gets to be so again. */
-const WHOLE_MS = 20_000;
+const WHOLE_MS = 5000;
 
 /** The brokers of one run: one for each distinct `broker` setting, each whole whenever a round starts on it. */
 export class Brokers {
@@ -63,7 +63,7 @@ export class Brokers {
   async #check(settings: Settings, { addresses, cluster, control }: Broker): Promise<void> {
     if (addresses.length === 1 || !control) return;
     const { signal } = this.options;
-    const whole = until(async () => await cluster.flaw() === null, WHOLE_MS, () => new Error("not whole"), signal);
+    const whole = until(async () => await cluster.flaw(true) === null, WHOLE_MS, () => new Error("not whole"), signal);
     if (await whole.then(() => true, () => false)) return;
     signal.throwIfAborted();
     control.crashed.throwIfAborted();

@@ -102,6 +102,8 @@ export interface History extends Pick<Round, "startedAt" | "elapsed"> {
   /** Empty for a single node. */
   nodes: Round["nodes"];
   impaired: Round["conditions"]["impaired"];
+  /** The quorum queues that came back from a restart without their logs, and when Harrier had made them anew. */
+  gutted: { queue: number; at: number }[];
   /** The share of all the machine's cores that was busy, and a private broker's use, while the load lasted. */
   machine: { cpu: number | null; cores: number } & Pick<Round["conditions"], "broker" | "links">;
 }

@@ -38,6 +38,12 @@ export class RoundLogs {
     this.#unwritten.set(file, `${this.#unwritten.get(file) ?? ""}${new Date().toISOString()} ${since} ${line}\n`);
   }
 
+  /** Writes a log that has times of its own. */
+  keep(file: string, text: string): void {
+    if (text !== "") this.#unwritten.set(file, text);
+    this.flush();
+  }
+
   flush(): void {
     if (this.#unwritten.size > 0) mkdirSync(this.folder, { recursive: true });
     for (const [file, text] of this.#unwritten) appendFileSync(join(this.folder, file), text);

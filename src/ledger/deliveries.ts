@@ -144,9 +144,7 @@ export class Deliveries {
         this.publishes.breaks.note(process, time, record);
         if (acks && !process.program) tally.holding = 0;
       }
-      if (kind === Kind.vanished && process.role !== "producer" && record.queue < this.queues.length) {
-        this.publishes.vanishings.note(record.queue, time);
-      }
+      if (kind === Kind.vanished && process.role !== "producer") this.publishes.vanishings.note(record.queue, time);
       if (isFailure(kind)) return this.#fail(tally, record, time);
       if (kind >= Kind.acked && process.role === "consumer") return this.#handle(tally, record, time);
       if (kind < Kind.delivery || kind > Kind.foreign) return;

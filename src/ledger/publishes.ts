@@ -54,7 +54,7 @@ export class Publishes {
   readonly byProcess = new Map<ProcessFacts, number>();
   /** The faults whose producer had messages that were neither confirmed nor refused. */
   readonly caughtUnconfirmed = new Set<FaultFacts>();
-  readonly vanishings = new Vanishings();
+  readonly vanishings: Vanishings;
   confirmed = 0;
   nacked = 0;
   returned = 0;
@@ -69,6 +69,7 @@ export class Publishes {
     const { workload, folder } = history;
     const groups = membersOf(workload.producers);
     this.#window = measuredWindow(history);
+    this.vanishings = new Vanishings(history);
     this.oracle = oracleOf(workload);
     const schedules = workload.producers.map((group) => new GroupSchedule(group, workload.duration, history.seed));
     const lanesOf = (priorities: number[]): number[] => {
@@ -110,7 +111,7 @@ export class Publishes {
       else if (kind === Kind.sentAll) this.lastAt = Math.max(this.lastAt, time);
       else if (kind === Kind.confirmed || kind === Kind.nacked) this.#settle(book, record, time);
       else if (kind === Kind.disconnected) this.breaks.note(process, time, record);
-      else if (kind === Kind.vanished) this.#noteVanished(record, time);
+      else if (kind === Kind.vanished) this.vanishings.note(record.queue, time);
       else if (kind === Kind.returned && book.returned.add(record.sequence)) {
         this.returned++;
         this.parts?.count("returned", process.index, record.sequence);
@@ -155,11 +156,6 @@ export class Publishes {
 
   close(): void {
     for (const book of this.books) book.sent.close();
-  }
-
-  /** An RPC client's reply queue is none of the workload's. */
-  #noteVanished({ queue }: JournalReader, time: number): void {
-    if (queue < this.history.workload.topology.queues.length) this.vanishings.note(queue, time);
   }
 
   #publish(book: ProducerBook, { sequence: first, extra: count, path }: JournalReader, time: number): void {

@@ -41,7 +41,15 @@ const account = (scenario, lives, { drained = [true], mostStories, ...more } = {
     const history = {
       workload: workloadOf(planOf({ pattern: "hello", ...scenario }).variants[0].settings),
       ...{ brokerVersion: "3.10.8", token: 7, folder, start: START, elapsed: 3000, publishedAt: 1, halted: null },
-      ...{ processes, faults: [], restarts: [], machine: { cpu: null, cores: 1, broker: null } },
+      ...{
+        processes,
+        faults: [],
+        restarts: [],
+        nodes: [],
+        gutted: [],
+        impaired: null,
+        machine: { cpu: null, cores: 1, broker: null },
+      },
       unproven: drained.map((proved) => proved ? null : "nothing moved"),
       ...more,
     };
@@ -309,4 +317,54 @@ test("one message shows no rate, and a few are not squeezed into the duration", 
   };
   expect(await rates("500ms", [0])).toEqual([null, null]);
   expect(await rates("2100ms", [0, 2000])).toEqual([0.5, 0.5]);
+});
+
+const CLUSTER = { broker: { nodes: 3 }, messages: 3 };
+const up = (...changes) => ({ states: changes.map(([from, leader]) => ({ from, state: "up", leader })) });
+const LANES = [up([0, true]), up([0, false]), up([0, false])];
+const onNode = (node, more = {}) => ({
+  ...killBroker(100, 900),
+  ...{ index: node, node, held: node === 0 ? { leads: [0], copies: [0] } : { leads: [], copies: [] }, ...more },
+});
+const sentAt = (...times) => ({
+  role: "producer",
+  records: times.flatMap((time, n) => [[time, Kind.published, 0, n, 1], [time + 1, Kind.confirmed, 0, n, 1]]),
+});
+
+test("a fault on a node is blamed only for a queue that the node had", async () => {
+  const lives = [sentAt(0, 500, 1000), { role: "consumer", records: [done(5, 0), done(1005, 2)] }];
+  const blame = async (node) => causesOf(await account(CLUSTER, lives, { nodes: LANES, faults: [onNode(node)] }));
+  expect(await blame(0)).toEqual([["lost", "node-down", 0, 1]]);
+  expect(await blame(1)).toEqual([["lost", "unknown", null, 1]]);
+});
+
+test("a partition is called a split brain only where two nodes led at once", async () => {
+  const mirrored = { ...CLUSTER, queue: { policy: { "ha-mode": "all" } } };
+  const lives = [sentAt(0, 500, 1000), { role: "consumer", records: [done(5, 0), done(1005, 2)] }];
+  const blame = async (nodes) =>
+    causesOf(await account(mirrored, lives, { nodes, faults: [onNode(0, { action: "partition" })] }));
+  expect(await blame(LANES.with(1, up([0, false], [400, true], [800, false])))).toEqual([[
+    "lost",
+    "split-brain",
+    0,
+    1,
+  ]]);
+  expect(await blame(LANES)).toEqual([["lost", "unknown", null, 1]]);
+});
+
+test("a node's kill excuses a lost connection only while it lasts, and has an outage for each side", async () => {
+  const consumer = (lostAt) => ({
+    role: "consumer",
+    records: [done(5, 0), done(700, 1), done(1005, 2), [lostAt, Kind.disconnected, 0, 1]],
+  });
+  const round = (lostAt) =>
+    account(CLUSTER, [sentAt(0, 399, 1000), consumer(lostAt)], { nodes: LANES, faults: [onNode(0)] });
+  expect([(await round(101)).conditions.disconnects, (await round(2000)).conditions.disconnects]).toEqual([0, 1]);
+  expect((await round(101)).faults).toMatchObject([{ outage: 600, publisherOutage: 601 }]);
+});
+
+test("a returned message is not one that the broker confirmed", async () => {
+  const lives = [producer(1, [1, Kind.returned, 0, 0, 1], confirmed(1, 2)), { role: "consumer", records: [] }];
+  const { metrics } = await account({ messages: 1, producers: { mandatory: true } }, lives);
+  expect(metrics).toMatchObject({ lost: 1, lostConfirmed: 0, returned: 1 });
 });

@@ -179,7 +179,7 @@ function accountOf(
       cameAgain: deliveries.hands.cameAgain,
       relay: history.relay,
       links: history.machine.links,
-      vanished: publishes.vanishings.records(topology),
+      vanished: publishes.vanishings.records(),
       impaired: history.impaired,
       disconnects: publishes.breaks.unexplained,
       ...loadConditions(history),

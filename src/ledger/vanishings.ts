@@ -1,24 +1,38 @@
+import type { History } from "../history/history.ts";
 import type { Round } from "../result/schema.ts";
-import type { Topology } from "../topology/topology.ts";
 
-/** When workers found queues gone. */
+/** When a queue was found gone. One that is `gutted` was still listed, and had lost its log. */
+export interface Vanishing {
+  at: number;
+  gutted: boolean;
+}
+
+/** When queues were found gone. */
 export class Vanishings {
-  /** By queue, in no order. */
-  readonly #times = new Map<number, number[]>();
+  /** By queue, in time order. */
+  readonly #found = new Map<number, Vanishing[]>();
 
-  note(queue: number, at: number): void {
-    this.#times.set(queue, [...this.#times.get(queue) ?? [], at]);
+  constructor(readonly history: History) {
+    for (const { queue, at } of history.gutted) this.note(queue, at, true);
   }
 
-  /** The first time, from `since` on, that this queue was found gone. */
-  after(queue: number, since: number): number | undefined {
-    return this.#times.get(queue)?.filter((at) => at >= since).sort((a, b) => a - b)[0];
+  /** An RPC client's reply queue is none of the workload's, and is passed over. */
+  note(queue: number, at: number, gutted = false): void {
+    if (queue >= this.history.workload.topology.queues.length) return;
+    this.#found.set(queue, [...this.#found.get(queue) ?? [], { at, gutted }].sort((a, b) => a.at - b.at));
+  }
+
+  /** The first time, from `since` on, that this queue was found gone. A worker can notice while Harrier replaces one. */
+  after(queue: number, since: number): Vanishing | undefined {
+    const later = this.#found.get(queue)?.filter(({ at }) => at >= since) ?? [];
+    return later.find(({ gutted }) => gutted) ?? later[0];
   }
 
   /** As they are saved. A queue that deletes itself is meant to go. */
-  records({ queues }: Topology): Round["conditions"]["vanished"] {
-    return [...this.#times.keys()].filter((queue) => !queues[queue].autoDelete).map((queue) => (
-      { queue: queues[queue].name, durable: queues[queue].durable, at: this.after(queue, -Infinity)! }
+  records(): Round["conditions"]["vanished"] {
+    const { queues } = this.history.workload.topology;
+    return [...this.#found.keys()].filter((queue) => !queues[queue].autoDelete).map((queue) => (
+      { queue: queues[queue].name, durable: queues[queue].durable, ...this.after(queue, -Infinity)! }
     ));
   }
 }

@@ -226,8 +226,9 @@ const round = z.object({
     relay: z.object({ cpuShare: z.number(), peakMemory: z.number() }).nullable().default(null),
     /** The same of the relays between a cluster's nodes. */
     links: z.object({ cpuShare: z.number(), peakMemory: z.number() }).nullable().default(null),
-    /** The queues that a worker found gone, and declared again, each with the first time that one did. */
-    vanished: z.array(z.object({ queue: z.string(), durable: z.boolean(), at: z.number() })).default([]),
+    /** The queues that were found gone, or `gutted` of their logs, and were declared again; each with when. */
+    vanished: z.array(z.object({ queue: z.string(), durable: z.boolean(), gutted: z.boolean(), at: z.number() }))
+      .default([]),
     /** Why the cluster was not whole when the round ended, if it was not. */
     impaired: z.string().nullable().default(null),
     /** Connections lost with no fault to explain it. */

@@ -29,7 +29,7 @@ export const CAUSES = {
   "not-recovered": "It was confirmed and stored, and did not come back with the broker",
   "node-down": "It was sent, without mandatory, while the one node of its classic queue was away",
   "split-brain": "It was confirmed while a mirrored queue had a leader on each side of a partition",
-  "queue-vanished": "A worker found its durable queue gone, and declared it again",
+  "queue-vanished": "Its durable queue was found gone, or without its log on any node, and was declared again",
   "temporary-queue": "Its queue went with its consumer's connection",
   "returned": "The broker sent it back to its producer, as one that it could not route",
   "not-yet-routable":

@@ -39,15 +39,14 @@ export class ClusterWatch {
   /** Rejects when the round is over. A user's broker is looked at only `during` a fault, which spares its log. */
   async run(during: () => boolean): Promise<never> {
     const { context } = this;
-    const { transparent } = context.spec.broker.cluster;
-    const every = LOOK_EVERY[transparent && context.workload.faults.some(isOnBroker) ? "closely" : "loosely"];
+    const always = context.spec.broker.cluster.transparent && this.#lanes.length > 1;
+    const every = LOOK_EVERY[always && context.workload.faults.some(isOnBroker) ? "closely" : "loosely"];
     // Each on its own, so that a silent node does not hold up the news of the others.
     return await Promise.race(this.#lanes.map(async (_, node): Promise<never> => {
       for (;;) {
-        if (transparent || during() || !this.#serving[node]) await this.#look(node);
-        await (transparent || during()
-          ? context.pause(every)
-          : Promise.race([context.pause(every), context.until(during)]));
+        if (always || during() || !this.#serving[node]) await this.#look(node);
+        else await context.until(during).then(() => this.#look(node));
+        await context.pause(every);
       }
     }));
   }
@@ -60,7 +59,10 @@ export class ClusterWatch {
   /** What a fault has done to a node; null once that is undone. */
   impose(node: number, state: NodeState | null): void {
     this.#imposed[node] = state;
-    if (state === "down") this.#leadsSince.delete(node);
+    if (state === "down") {
+      this.#leadsSince.delete(node);
+      this.#serving[node] = false;
+    }
     this.#note();
   }
 
@@ -87,9 +89,8 @@ export class ClusterWatch {
       const roles = survey.map((each) => each![place]);
       const { name } = topology.queues[queue];
       const leaders = roles.filter((role) => role === "leader").length;
-      if (roles.includes("unready")) {
-        return `the replica of ${name} on node ${roles.indexOf("unready")} was not running`;
-      }
+      const idle = roles.findIndex((role) => role === "unready" || role === "blank");
+      if (idle >= 0) return `the replica of ${name} on node ${idle} was not running`;
       if (inSync && roles.includes("lagging")) {
         return `the mirror of ${name} on node ${roles.indexOf("lagging")} was not in sync`;
       }
@@ -98,6 +99,18 @@ export class ClusterWatch {
       }
     }
     return null;
+  }
+
+  /** The quorum queues of which every replica has lost its log; null while some node does not serve. */
+  async gutted(): Promise<number[] | null> {
+    const { topology } = this.context.workload;
+    const queues = this.queues.filter((queue) => topology.queues[queue].type === "quorum");
+    const survey = queues.length > 0 ? await this.survey(queues) : [];
+    if (survey.includes(null)) return null;
+    return queues.filter((_, place) => {
+      const replicas = survey.map((roles) => roles![place]).filter((role) => role !== "none");
+      return replicas.length > 0 && replicas.every((role) => role === "blank");
+    });
   }
 
   #rolesOf(node: number, queues: number[]): Promise<Role[] | null> {

@@ -135,7 +135,7 @@ export class FaultScheduler {
     const target = new NodeTarget(nodes, claim, pool.around.programs);
     const record = await this.#inject(fault, entry, target, { ...which, held, idle });
     if (fault.downtime === "forever") return nodes.abandon(claim);
-    await nodes.heal(claim);
+    await nodes.heal(claim, effectsOf(fault).endsProcess);
     if (node === null && nodes.watch.lastSeenDown >= record.at) record.idle = undefined;
     await context.until(() =>
       nodes.isUnsettled(claim) || pool.running.every((worker) => processOf(worker).status.connected)

@@ -1,7 +1,7 @@
 import { startingAt } from "../amqp/address.ts";
 import type { Role } from "../broker/broker.ts";
-import { effectsOf } from "../faults/kinds.ts";
-import type { FaultFacts } from "../history/history.ts";
+import { effectsOf, isOnBroker } from "../faults/kinds.ts";
+import type { FaultFacts, History } from "../history/history.ts";
 import { formatTime, listed } from "../metrics/format.ts";
 import type { Fault } from "../scenario/schema/schema.ts";
 import { broken } from "../support/errors.ts";
@@ -10,10 +10,13 @@ import { sum } from "../support/sum.ts";
 import { ClusterWatch } from "./cluster-watch.ts";
 import type { RoundContext } from "./context.ts";
 import { Stillness } from "./deadlines.ts";
+import type { Queues } from "./queues.ts";
 
 /** How long a cluster must stay whole before that is believed, and the pause between looks, in milliseconds. */
 const STEADY_MS = 1000;
 const LOOK_EVERY = 200;
+/** How long a node that takes connections may take to answer for its queues. */
+const PROBE_MS = 5000;
 
 /** Nodes that a fault has in its hands. A user's command holds none, since only it knows which it hits. */
 export interface Claim extends Pick<FaultFacts, "held" | "idle"> {
@@ -28,10 +31,12 @@ export interface Claim extends Pick<FaultFacts, "held" | "idle"> {
 export class NodePool {
   readonly watch: ClusterWatch;
   readonly count: number;
+  /** The quorum queues that came back without their logs, and when they had been replaced. */
+  readonly gutted: History["gutted"] = [];
   readonly #claims = new Set<Claim>();
   #impaired: string | null = null;
 
-  constructor(readonly context: RoundContext) {
+  constructor(readonly context: RoundContext, readonly queues: Queues) {
     this.watch = new ClusterWatch(context);
     this.count = context.addresses.length;
   }
@@ -68,6 +73,14 @@ export class NodePool {
     await this.watch.open();
   }
 
+  /** Where faults have hit a private broker, puts the end of each node's log with the round's own. */
+  async keepLogs(): Promise<void> {
+    const { workload, logs, spec: { broker: { control } } } = this.context;
+    for (const [node, each] of workload.faults.some(isOnBroker) ? control?.nodes.entries() ?? [] : []) {
+      logs.keep(`node-${node}.log`, await each.output().catch(() => ""));
+    }
+  }
+
   /** Waits until the nodes that a fault is aimed at are free, and takes them. Null if they never will be. */
   async claim(fault: Fault, random: Random, clients: () => Promise<number[]>): Promise<Claim | null> {
     const { context, count } = this;
@@ -100,8 +113,9 @@ export class NodePool {
   }
 
   /** After its nodes are back: waits for a whole cluster, unless that turns on another fault. */
-  async heal(claim: Claim): Promise<void> {
+  async heal(claim: Claim, restarted: boolean): Promise<void> {
     this.#enter(claim, "healing");
+    if (restarted) await this.#replaceGutted(claim);
     const needed = this.count > 1 || claim.nodes.length === 0;
     const flaw = needed ? await this.awaitWhole({ unless: () => this.isUnsettled(claim) }) : null;
     claim.healed = flaw === null || this.isUnsettled(claim);
@@ -147,6 +161,21 @@ export class NodePool {
       if (now - since >= steady || (flaw !== null && now - began > ms)) return flaw;
     }
     return "another fault had struck";
+  }
+
+  /** A quorum queue that has lost its log everywhere has no message, and never serves again. An operator would delete it. */
+  async #replaceGutted(claim: Claim): Promise<void> {
+    const { context, watch } = this;
+    if (!context.spec.broker.cluster.transparent) return;
+    let gutted = await watch.gutted();
+    for (let waited = 0; gutted === null && waited < PROBE_MS && !this.isUnsettled(claim); waited += LOOK_EVERY / 4) {
+      gutted = await context.pause(LOOK_EVERY / 4).then(() => watch.gutted());
+    }
+    if (!gutted?.length) return;
+    const still = await context.pause(STEADY_MS).then(() => watch.gutted());
+    const queues = gutted.filter((queue) => still?.includes(queue));
+    await this.queues.renew(context.signal, queues.map((queue) => context.scoped.topology.queues[queue]));
+    this.gutted.push(...queues.map((queue) => ({ queue, at: context.now() })));
   }
 
   /** The nodes that would do, in the order of preference. `place` is that of its queue in the survey. */

@@ -70,11 +70,9 @@ export class Queues {
     }
   }
 
-  /** Makes its queues anew, while they are still empty and unread. */
-  async renew(signal: AbortSignal): Promise<void> {
-    await withChannel(this.addresses, async (channel) => {
-      for (const { name } of this.#named) await channel.deleteQueue(name);
-    }, signal);
+  /** Makes some or all of its queues anew. They must be empty. */
+  async renew(signal: AbortSignal, queues = this.#named): Promise<void> {
+    for (const { name } of queues) await withChannel(this.addresses, (channel) => channel.deleteQueue(name), signal);
     await this.#declareAll(signal);
   }
 

@@ -41,7 +41,7 @@ async function sabotaged(sabotage, use) {
     return [delivery];
   });
   const address = { ...shared.broker.address, port: Number(new URL(relay.url).port) };
-  return await use({ broker: { address } }).finally(relay.close);
+  return await use({ broker: { address, addresses: [address] } }).finally(relay.close);
 }
 
 const FLOWING = { duration: "5m", producers: { rate: 200, window: 5 } };
@@ -89,7 +89,9 @@ test("refused messages are sent again until the drain gives up, and are then los
 test("a channel that keeps refusing is left for a new one", async () => {
   const relay = await startRelay(shared.broker.address.port, (delivery) => [delivery], { nackOnChannel: 1 });
   const address = { ...shared.broker.address, port: Number(new URL(relay.url).port) };
-  const { metrics } = await round({ messages: 3, producers: { resend: true } }, {}, { broker: { address } }).finally(
+  const { metrics } = await round({ messages: 3, producers: { resend: true } }, {}, {
+    broker: { address, addresses: [address] },
+  }).finally(
     relay.close,
   );
   expect(metrics).toMatchObject({ nacked: 3, confirmed: 3, lost: 0 });
@@ -155,4 +157,21 @@ test("an alarm that lasts ends the round, and one that passes is on record", asy
     elapsed > 600 && (lifted ??= shared.broker.ctl("set_vm_memory_high_watermark", "0.4"));
   const { metrics, conditions } = await round({ messages: 5 }, { blocked: 60_000 }, { onProgress });
   expect([metrics.completed, conditions.blocked.reason]).toEqual([5, expect.stringContaining("memory")]);
+});
+
+test("a durable queue that is deleted under a consumer is on record, and is the cause of what went with it", async () => {
+  let deleting;
+  const onProgress = ({ published }) => {
+    if (published < 50) return;
+    deleting ??= shared.broker.ctl("list_queues", "name", "durable", "messages", "--no-table-headers").then(
+      (listed) => {
+        const [name] = listed.split("\n").map((line) => line.split("\t")).find(([, , messages]) => messages > 20);
+        return withChannel(shared.broker.address, (channel) => channel.deleteQueue(name));
+      },
+    );
+  };
+  const scenario = { messages: 400, consumers: { work: "100ms", prefetch: 1 } };
+  const { conditions, causes, metrics } = await round(scenario, {}, { onProgress });
+  expect(conditions.vanished).toMatchObject([{ queue: "queue", durable: true, gutted: false }]);
+  expect(causes).toMatchObject([{ code: "queue-vanished", count: metrics.lost, fault: null }]);
 });

@@ -28,7 +28,7 @@ class LiveRound {
   readonly #meter: LoadMeter;
 
   constructor(readonly context: RoundContext, readonly queues: Queues) {
-    const nodes = this.#nodes = new NodePool(context);
+    const nodes = this.#nodes = new NodePool(context, queues);
 
     this.#programs = new Programs(context);
     this.pool = new WorkerPool(context, {
@@ -50,7 +50,7 @@ class LiveRound {
       throw context.signal.aborted ? context.signal.reason : error;
     } finally {
       context.end();
-      await Promise.all([pool.close(), this.#programs.end()]);
+      await Promise.all([pool.close(), this.#programs.end(), this.#nodes.keepLogs()]);
     }
   }
 
@@ -66,7 +66,7 @@ class LiveRound {
     const { doubts, elapsed } = await Promise.race([this.#load(late, drain), stranded]);
     this.#faults.cancel();
     await (this.#watchdog.stranded ? pool.abandon() : pool.finish());
-    const { impaired, watch } = this.#nodes;
+    const { impaired, gutted, watch } = this.#nodes;
     const unproven = impaired === null ? doubts : context.workload.topology.queues.map(() => impaired);
     const ofPrograms = await this.#programs.close();
     context.signal.throwIfAborted();
@@ -79,7 +79,7 @@ class LiveRound {
       policies: this.queues.policies,
       start: context.startAt,
       publishedAt: pool.publishedAt ?? elapsed,
-      impaired,
+      ...{ impaired, gutted },
       nodes: watch.lanes.map((states, node) => ({
         cpuShare: null,
         peakMemory: null,

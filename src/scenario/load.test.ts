@@ -134,7 +134,7 @@ test.each([
 });
 
 test("all is every built-in, in order", async () => {
-  expect((await loadPlans(["all"], {})).map(({ name }) => name)).toEqual(Object.keys(BUILTINS));
+  expect((await loadPlans(["all", "all-clusters"], {})).map(({ name }) => name)).toEqual(Object.keys(BUILTINS));
 });
 
 test("a folder gives its scenario files by name, under names that are safe as folders", async () => {

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
+import { unfitness } from "../experiment/preflight.ts";
 import { loadPlans, planOf } from "../scenario/load.ts";
 import { sum } from "../support/sum.ts";
 import { ignoredArguments, retryDelay } from "../topology/queue-rules.ts";
@@ -7,6 +8,7 @@ import { matchesTopic } from "../topology/topic.ts";
 import { fib, quickFib } from "./fib.ts";
 import { Oracle } from "./oracle.ts";
 import { workloadOf } from "./patterns.ts";
+import { isSafeAgainst } from "./safety.ts";
 import { GroupSchedule, Schedule } from "./schedule.ts";
 import { scoped } from "./scope.ts";
 
@@ -77,7 +79,7 @@ const workloadFor = (scenario) => workloadOf(planOf({ pattern: "hello", ...scena
 const queueFor = (type, given) => workloadFor({ queue: { type, arguments: given } }).topology.queues[0];
 
 test("on a user's broker, nothing that a built-in declares is a transient named queue", async () => {
-  const plans = (await loadPlans(["all"])).filter((plan) => !unfitForUrl(plan, {}));
+  const plans = (await loadPlans(["all"])).filter((plan) => !unfitness(plan, { urls: ["amqp://localhost"] }));
   const temporary = { pattern: "pub-sub", subscriptions: { a: {} }, queue: { temporary: true, durable: false } };
   const workloads = [
     ...plans.flatMap(({ variants }) => variants.map(({ settings }) => workloadOf(settings))),
@@ -109,4 +111,21 @@ test("delayed retry holds messages back on 4.3, for longer with each return, and
   expect(retryDelay(delayed, "4.2.5", 1, true)).toBe(0);
   expect([true, false].map((unseen) => retryDelay(queueFor("quorum", {}), "4.3.6", 1, unseen))).toEqual([Infinity, 0]);
   expect(retryDelay(queueFor("classic", {}), "4.3.6", 1, true)).toBe(0);
+});
+
+test.each([
+  [true, "kill", "4.2.5", { queue: { type: "quorum" } }],
+  [false, "kill", "3.10.8", {}],
+  [true, "kill", "3.10.8", { producers: { mandatory: true } }],
+  [true, "delay", "3.10.8", {}],
+  [false, "partition", "3.10.8", { queue: { policy: { "ha-mode": "all" } } }],
+  [true, "partition", "3.10.8", {
+    queue: { policy: { "ha-mode": "all" } },
+    broker: { config: { cluster_partition_handling: "pause_minority" } },
+  }],
+  [true, "power-cut", "3.10.8", { producers: { mandatory: true } }],
+  [false, "power-cut", "4.2.5", { producers: { mandatory: true } }],
+  [false, "power-cut", "4.2.5", { queue: { type: "stream" } }],
+])("in a cluster it is %p that a %s of the leader is safe on %s with %j", (safe, action, version, scenario) => {
+  expect(isSafeAgainst(workloadFor(scenario), { action, target: "leader" }, { version, nodes: 3 })).toBe(safe);
 });

@@ -12,6 +12,9 @@ import { dockerEnv, engine, image, inspect } from "../support/docker.ts";
 import { bench } from "../support/harrier.ts";
 import { SHOP, shopTopology } from "../support/shop.ts";
 
+import { leftoversIn } from "../../bench/leftovers.ts";
+import { lackForPowerCuts } from "../../src/broker/disk.ts";
+
 const SLOW = 300_000;
 
 async function containerAt(port) {
@@ -19,13 +22,22 @@ async function containerAt(port) {
 }
 
 function publishedAddresses(container) {
-  return container.Ports.filter((port) => port.PublicPort).map((port) => port.IP);
+  return [...new Set(container.Ports.filter((port) => port.PublicPort).map((port) => port.IP))];
 }
 
 async function isGone({ Id, Names, Mounts }) {
   expect(Mounts).not.toBeEmpty();
   const paths = [`/containers/${Id}/json`, `/networks${Names[0]}`, ...Mounts.map(({ Name }) => `/volumes/${Name}`)];
   return (await Promise.all(paths.map(inspect))).every((found) => found === null);
+}
+
+/** Runs Compose on the project's file, as a project of its own. */
+function composeWith(ports) {
+  const env = { ...dockerEnv, HARRIER_IMAGE: dockerEnv.HARRIER_TEST_IMAGE, HARRIER_HEALTH_INTERVAL: "2s", ...ports };
+  const command = spawnSync("docker", ["compose", "version"]).status === 0 ? ["docker", "compose"] : ["docker-compose"];
+  const project = ["--project-name", uniqueName()];
+  const root = fileURLToPath(new URL("../..", import.meta.url));
+  return (...args) => runProgram([...command, ...project, ...args], env, root, SLOW);
 }
 
 describe.skipIf(engine === null)("Docker", () => {
@@ -67,23 +79,11 @@ describe.skipIf(engine === null)("Docker", () => {
 
   test("Compose gives a healthy broker on loopback, with its management page", async () => {
     const [amqp, management] = await freePorts(2);
-    const env = {
-      ...dockerEnv,
-      HARRIER_IMAGE: dockerEnv.HARRIER_TEST_IMAGE,
-      HARRIER_AMQP_PORT: `${amqp}`,
-      HARRIER_MANAGEMENT_PORT: `${management}`,
-      HARRIER_HEALTH_INTERVAL: "2s",
-    };
-    const command = spawnSync("docker", ["compose", "version"]).status === 0
-      ? ["docker", "compose"]
-      : ["docker-compose"];
-    const project = ["--project-name", uniqueName()];
-    const root = fileURLToPath(new URL("../..", import.meta.url));
-    const compose = (...args) => runProgram([...command, ...project, ...args], env, root, SLOW);
+    const compose = composeWith({ HARRIER_AMQP_PORT: `${amqp}`, HARRIER_MANAGEMENT_PORT: `${management}` });
     try {
       await compose("up", "--detach");
       await eventually(async () => (await containerAt(amqp)).Status.includes("(healthy)"));
-      expect(publishedAddresses(await containerAt(amqp))).toEqual(["127.0.0.1", "127.0.0.1"]);
+      expect(publishedAddresses(await containerAt(amqp))).toEqual(["127.0.0.1"]);
       await withChannel(loopbackAddress(amqp), (channel) => channel.assertQueue("transient", { durable: false }));
       const headers = { authorization: `Basic ${btoa("guest:guest")}` };
       const queues = await (await fetch(`http://127.0.0.1:${management}/api/queues`, { headers })).json();
@@ -112,3 +112,45 @@ test.if(engine !== null)("a custom topology, a policy and a broker setting work 
     expect.arrayContaining(["queue-rule"]),
   ]);
 }, 300_000);
+
+test.if(engine !== null)(
+  "a cluster of containers takes a partition and a power cut, and goes without a trace",
+  async () => {
+    const before = (await inspect("/containers/json?all=true")).length;
+    const run = await bench(
+      {
+        ...{ pattern: "work-queue", duration: "3s", broker: { nodes: 3 }, queue: { type: "quorum" } },
+        producers: { count: 3, rate: 90, resend: true },
+        faults: [
+          { action: "partition", target: "follower", at: "500ms", downtime: "1s" },
+          { action: lackForPowerCuts() ? "kill" : "power-cut", target: "leader", at: "2s" },
+        ],
+      },
+      ["--image", image],
+      { env: dockerEnv },
+    );
+    expect([run.code, run.metrics.completed, run.round.nodes.length], run.stderr).toEqual([0, 270, 3]);
+    expect(leftoversIn(run.temp)).toEqual([]);
+    expect(await inspect("/containers/json?all=true")).toHaveLength(before);
+  },
+  SLOW,
+);
+
+test.if(engine !== null)("Compose's profile gives three nodes of one cluster", async () => {
+  const [management, ...ports] = await freePorts(4);
+  const compose = composeWith({
+    HARRIER_CLUSTER_MANAGEMENT_PORT: `${management}`,
+    ...Object.fromEntries(ports.map((port, node) => [`HARRIER_NODE_${node}_PORT`, `${port}`])),
+  });
+  try {
+    await compose("--profile", "cluster", "up", "--detach", "node-2");
+    await eventually(async () => (await containerAt(ports[2])).Status.includes("(healthy)"));
+    const run = await bench(
+      { pattern: "hello", messages: 30, queue: { type: "quorum" }, producers: { count: 3 } },
+      ports.flatMap((port) => ["--url", `amqp://127.0.0.1:${port}`]),
+    );
+    expect([run.code, run.metrics.completed], run.stderr).toEqual([0, 30]);
+  } finally {
+    await compose("--profile", "cluster", "down", "--volumes", "--timeout", "0");
+  }
+}, SLOW);

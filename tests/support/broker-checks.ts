@@ -52,7 +52,7 @@ export async function withChannel(address, use) {
 }
 
 /** Freezes, kills and stops a broker, and checks that each fault is real and that its data outlasts them. */
-export async function expectFaultsToKeepData({ address, control }) {
+export async function expectFaultsToKeepData({ address, control: { nodes: [control], crashed } }) {
   await withChannel(address, async (channel) => {
     await channel.assertQueue("transient", { durable: false });
     await channel.assertQueue("kept", { durable: true });
@@ -85,5 +85,5 @@ export async function expectFaultsToKeepData({ address, control }) {
   const message = await withChannel(address, (channel) => channel.get("kept"));
   expect(message.content.toString()).toBe("still here");
   expect((await control.usage()).cpuTime).toBeGreaterThan(first.cpuTime);
-  expect(control.crashed.aborted).toBe(false);
+  expect(crashed.aborted).toBe(false);
 }

@@ -23,7 +23,7 @@ const owners = {
     try {
       const broker = await openBroker(JSON.parse(choice), (line) => said.push(line), new AbortController().signal);
       release = () => broker.close().then(dismissGuardian);
-      if (freeze) await broker.control.freeze();
+      if (freeze) await broker.control.nodes[0].freeze();
       return { said, info: broker.info, address: broker.address };
     } catch ({ message, hint, exitCode }) {
       return { said, error: { message, hint, exitCode } };

@@ -50,7 +50,7 @@ export async function startBroker(options: Extras & { definitions?: object } = {
   return {
     ...broker,
     url: `amqp://guest:guest@127.0.0.1:${broker.address.port}`,
-    ctl: (...args) => runProgram([rabbitmqctl, "--quiet", ...args], broker.env, broker.folder, 60_000),
+    ctl: (...args) => runProgram([rabbitmqctl, "--quiet", ...args], broker.env, broker.folders[0], 60_000),
     close: () => broker.close().then(scratch.remove),
   };
 }

@@ -23,6 +23,7 @@ const BROKER: BrokerInfo = {
   image: null,
   address: null,
   dataInMemory: false,
+  nodes: 1,
 };
 
 const CLEAN = {
@@ -52,6 +53,7 @@ export function roundOf(sketch: RoundSketch = {}, settings?: Settings): Round {
     },
     endings: [],
     restarts: [],
+    nodes: [],
     diagnoses: [],
     parts: [],
     workers: (["producer", "consumer"] as const).map((role, position) => ({
@@ -81,7 +83,9 @@ export function roundOf(sketch: RoundSketch = {}, settings?: Settings): Round {
         recoveredAt,
         struck: true,
         missed: null,
+        node: target === "broker" ? 0 : null,
         outage: null,
+        publisherOutage: null,
         aim: null,
         forced: false,
       };
@@ -105,6 +109,7 @@ export function roundOf(sketch: RoundSketch = {}, settings?: Settings): Round {
       ...{ rushed: 0, unsent: 0, gaveUp: null, cutShort: null, blocked: null, disconnects: 0, heldBack: 0 },
       ...{ machineCpu: 0.2, ownCpu: 0.1, broker: { cpuShare: 0.1, peakMemory: 150e6 } },
       ...{ policies: { foreign: [], ignored: [] }, cameAgain: 0, relay: null },
+      ...{ links: null, vanished: [], impaired: null },
       ...sketch.conditions,
     },
   };
@@ -116,7 +121,7 @@ function variantOf(variant: Variant, sketches: RoundSketch[]): VariantResult {
   return {
     ...variant,
     topology,
-    broker: { ...BROKER },
+    broker: { ...BROKER, nodes: variant.settings.broker.nodes },
     runtime: { ...RUNTIME },
     inForce: [],
     rounds,

@@ -1,23 +1,21 @@
-import type { Cluster, Links } from "../broker.ts";
+import type { Links } from "../broker.ts";
 import { freePorts } from "../ports.ts";
 import type { Extras } from "../setup.ts";
 import { LinksProcess } from "./links-process.ts";
 import { PortMapper } from "./port-mapper.ts";
-import { probedCluster } from "./probe.ts";
 
 /** One node's name and ports on this machine's loopback. */
 export interface Seat {
   nodeName: string;
   ports: { amqp: number; distribution: number; api: number; probe: number; epmd: number };
-  /** The names of the nodes that start before it, which it joins; null where there is no cluster. */
-  elders: string[] | null;
+  /** The names of the nodes that start before it, which it joins. */
+  elders: string[];
 }
 
 /** How the nodes of a private broker find and reach each other on loopback. */
 export interface Mesh {
   readonly seats: Seat[];
-  /** Null for a single node. */
-  readonly cluster: Cluster | null;
+
   readonly links: Links | null;
   /** Aborts if the relays end. */
   readonly failed: AbortSignal;
@@ -49,10 +47,9 @@ export async function openMesh(name: string, { nodes = 1, relayed }: Extras, sig
         ...ports[node],
         epmd: await mapper.listen(new Map(detours[node]?.map((port, to) => [names[to], port]))),
       },
-      elders: nodes > 1 ? full.slice(0, node) : null,
+      elders: full.slice(0, node),
     }));
-    const cluster = nodes > 1 ? probedCluster(ports.map(({ probe }) => probe)) : null;
-    return { seats, cluster, links, failed: failure.signal, close };
+    return { seats, links, failed: failure.signal, close };
   } catch (error) {
     await close();
     throw error;

@@ -12,6 +12,7 @@ const ROLES: Record<string, Role> = {
   f: "follower",
   g: "lagging",
   u: "unready",
+  b: "blank",
   n: "none",
   m: "missing",
 };
@@ -29,8 +30,18 @@ RoleIn = fun
   (rabbit_quorum_queue, Queue) ->
     {Name, _} = amqqueue:get_pid(Queue),
     States = [element(2, Row) || whereis(Name) /= undefined, Row <- ets:lookup(ra_state, Name)],
-    case {Among(maps:get(nodes, amqqueue:get_type_state(Queue))), States} of
-      {false, _} -> $n; {_, [leader]} -> $l; {_, [follower]} -> $f; _ -> $u
+    % The counters can lag, and the server's state is costly to copy, so the one says when to ask for the other.
+    Counted = fun() -> case erlang:function_exported(ra, key_metrics, 1) of
+      true -> maps:get(last_index, ra:key_metrics({Name, node()}));
+      false -> ets:lookup_element(ra_metrics, Name, 7)
+    end end,
+    Logged = fun() ->
+      [Log] = [Log || #{log := Log} <- tuple_to_list(element(2, sys:get_state(Name, 500)))],
+      element(1, ra_log:last_index_term(Log))
+    end,
+    Empty = States == [follower] andalso Try(Counted, unknown) == 0 andalso Try(Logged, unknown) == 0,
+    case {Among(maps:get(nodes, amqqueue:get_type_state(Queue))), Empty, States} of
+      {false, _, _} -> $n; {_, true, _} -> $b; {_, _, [leader]} -> $l; {_, _, [follower]} -> $f; _ -> $u
     end;
   (rabbit_stream_queue, Queue) ->
     #{name := Name, nodes := Nodes} = amqqueue:get_type_state(Queue),
@@ -57,12 +68,18 @@ end,
 Answer = fun
   ([<<"roles">> | Names]) -> Roles(Names);
   ([<<"peers">>]) ->
-    Members = case Try(fun() -> rabbit_nodes:list_running() end, old) of old -> rabbit_nodes:all_running(); All -> All end,
-    Peers = Members -- Try(fun() -> rabbit_node_monitor:partitions() end, []),
-    integer_to_list(length([Node || Node <- Peers, rpc:call(Node, rabbit, is_running, [], 2000) == true]))
+    Members = case {Try(fun() -> mnesia:system_info(is_running) end, no), Try(fun() -> rabbit_khepri:is_enabled() end, false)} of
+      {yes, false} -> mnesia:system_info(running_db_nodes);
+      _ -> rabbit_nodes:list_running()
+    end,
+    integer_to_list(length([Node || Node <- Members, rpc:call(Node, rabbit, is_running, [], 2000) == true]));
+  ([<<"partitions">>]) ->
+    Known = erlang:function_exported(rabbit_node_monitor, partitions, 0),
+    integer_to_list(length([Node || Known, Node <- rabbit_node_monitor:partitions()]))
 end,
+{ok, Address} = inet:parse_address(os:getenv("HARRIER_PROBE_ADDRESS")),
 {ok, Listener} = gen_tcp:listen(list_to_integer(os:getenv("HARRIER_PROBE_PORT")),
-  [binary, {ip, {127, 0, 0, 1}}, {packet, 4}, {packet_size, 33554432}, {active, false}, {reuseaddr, true}]),
+  [binary, {ip, Address}, {packet, 4}, {packet_size, 33554432}, {active, false}, {reuseaddr, true}]),
 Serve = fun Accept() ->
   Accepted = gen_tcp:accept(Listener),
   spawn(Accept),
@@ -81,8 +98,9 @@ gen_tcp:controlling_process(Listener, spawn(fun() -> spawn(Serve), timer:sleep(i
 export const PROBE_ARGUMENT =
   '-eval erl_eval:exprs(element(2,erl_parse:parse_exprs(element(2,erl_scan:string(os:getenv("HARRIER_PROBE"))))),[])';
 
-export function probeEnvironment(port: number): Record<string, string> {
-  return { HARRIER_PROBE: PROBE, HARRIER_PROBE_PORT: `${port}` };
+/** Another address than loopback is only for a container with a network of its own. */
+export function probeEnvironment(port: number, address = "127.0.0.1"): Record<string, string> {
+  return { HARRIER_PROBE: PROBE, HARRIER_PROBE_ADDRESS: address, HARRIER_PROBE_PORT: `${port}` };
 }
 
 /** Null if the node gives no whole answer in time. */
@@ -97,7 +115,7 @@ async function ask(port: number, words: string[], ms: number): Promise<string | 
   return answer.endsWith(".") ? answer.slice(0, -1) : null;
 }
 
-/** A private cluster, as the probes on these ports tell of it. */
+/** A private broker, as the probes on these ports tell of it. */
 export function probedCluster(ports: number[]): Cluster {
   return {
     transparent: true,
@@ -106,11 +124,15 @@ export function probedCluster(ports: number[]): Cluster {
       const letters = await ask(ports[node], ["roles", ...names], ROLES_MS + queues.length);
       return letters === null ? null : [...letters].map((letter) => ROLES[letter]);
     },
-    async flaw(): Promise<string | null> {
+    async flaw(thorough = false): Promise<string | null> {
       const peers = await Promise.all(ports.map((port) => ask(port, ["peers"], PEERS_MS)));
       if (peers.includes(null)) return `node ${peers.indexOf(null)} was not serving`;
       const apart = peers.findIndex((count) => Number(count) !== ports.length);
-      return apart < 0 ? null : `node ${apart} was in a partition with ${peers[apart]} of the ${ports.length} nodes`;
+      if (apart >= 0) return `node ${apart} was in a partition with ${peers[apart]} of the ${ports.length} nodes`;
+      // After autoheal a node can have all its data back, and never again act on a partition.
+      const partitions = thorough ? await Promise.all(ports.map((port) => ask(port, ["partitions"], PEERS_MS))) : [];
+      const wedged = partitions.findIndex((count) => count !== "0");
+      return wedged < 0 ? null : `node ${wedged} had not got over a partition`;
     },
   };
 }

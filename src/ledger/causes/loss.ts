@@ -201,12 +201,13 @@ export class LossCauses {
   #vanished({ place, since }: Loss, ofFaults: Cause[]): Cause[] | undefined {
     const { history: { workload, faults }, publishes: { vanishings } } = this.deliveries;
     const { name, durable } = workload.topology.queues[place];
-    const at = durable ? vanishings.after(place, since) : undefined;
+    const { at, gutted } = (durable ? vanishings.after(place, since) : undefined) ?? {};
     if (at === undefined) return;
     const suspects = ofFaults.flatMap(({ fault }) => fault !== null && faults[fault].at <= at ? fault : []);
     const fault = suspects.length === 1 ? suspects[0] : null;
     const after = fault === null ? "" : `, after ${strikeOf(faults[fault])}`;
-    const text = `meant for the durable queue ${name}, which was found gone at ${formatTime(at)}${after}`;
+    const how = gutted ? "came back without its log" : `was found gone at ${formatTime(at)}`;
+    const text = `meant for the durable queue "${name}", which ${how}${after}`;
     return [{ code: "queue-vanished", text, fault, suspects }];
   }
 

@@ -1,0 +1,77 @@
+import { readFileSync } from "node:fs";
+import { describe, expect, setDefaultTimeout, test } from "bun:test";
+import { leftoversIn, processesUsing } from "../../bench/leftovers.ts";
+import { Disk, lackForPowerCuts } from "../../src/broker/disk.ts";
+import { bench, eventually, freshFolder, scenarioFile, startHarrier } from "../support/harrier.ts";
+import { roundsOf } from "../support/shared-broker.ts";
+import { isFour, RABBITMQS } from "../support/versions.ts";
+
+setDefaultTimeout(300_000);
+
+const lack = lackForPowerCuts();
+if (lack) console.warn(`\n*** THE POWER CUT TESTS ARE SKIPPED: they need ${lack}. ***\n`);
+
+describe.each(RABBITMQS)("on %s RabbitMQ", (_, options) => {
+  test.skipIf(lack !== null)("a power cut takes what was not synced, and a kill does not", async () => {
+    const run = await bench("power-cut", [], options);
+    expect(run.code, run.stderr).toBe(0);
+    expect(Object.values(roundsOf(run)).map(({ metrics }) => metrics.lostConfirmed)).toEqual([
+      0,
+      isFour(run) ? 300 : 0,
+      0,
+      0,
+    ]);
+    const aboutPower = run.result.claims.filter(({ evidence }) => evidence.includes("nothing about power loss"));
+    expect(aboutPower.map(({ variant }) => variant)).toEqual(["classic-kill"]);
+    expect(leftoversIn(run.temp)).toEqual([]);
+  });
+
+  test("a quorum queue that comes back without its log is named, and no settled one is taken for such", async () => {
+    const run = await bench("young-queue", [], options);
+    const { young, settled } = roundsOf(run);
+    expect([settled.metrics.lost, settled.conditions.vanished], run.stderr).toEqual([0, []]);
+    // On a busy machine the kill can come too late to catch it young.
+    if (young.metrics.lost === 0) return expect(young.metrics.completed).toBe(100);
+    expect(young.causes).toMatchObject([{ code: "queue-vanished", count: 100, fault: 0 }]);
+    expect(run.warnings).toContain("queue-vanished");
+  });
+});
+
+test.skipIf(lack !== null)(
+  "a killed runner leaves no node, relay, mount or loop device, and had all on loopback",
+  async () => {
+    const faults = ["power-cut", "partition"].map((action) => ({ action, target: "leader", at: "1h", downtime: "1s" }));
+    const file = scenarioFile({
+      pattern: "hello",
+      duration: "5m",
+      producers: { rate: 10 },
+      broker: { nodes: 2 },
+      faults,
+    });
+    const run = startHarrier(["run", file]);
+    await eventually(() => processesUsing(run.temp).some(({ command }) => command.includes("__worker")), "the workers");
+    const pids = processesUsing(run.temp).map(({ pid }) => pid);
+    const listening = Bun.spawnSync(["ss", "-Hltunp"]).stdout.toString().split("\n")
+      .filter((row) => pids.some((pid) => row.includes(`pid=${pid},`))).map((row) => row.split(/\s+/)[4]);
+    const mounts = readFileSync("/proc/mounts", "utf8").split("\n").filter((line) => line.includes(run.temp));
+    run.child.kill("SIGKILL");
+    expect(mounts).toHaveLength(2);
+    expect(listening.length).toBeGreaterThanOrEqual(10);
+    for (const where of listening) expect(where).toStartWith("127.0.0.1:");
+    await eventually(() => leftoversIn(run.temp).length === 0, "the clean-up");
+  },
+);
+
+test.skipIf(lack !== null)("only a file system that is still Harrier's own is shut down", async () => {
+  const outer = new Disk(`${freshFolder()}/outer`);
+  await outer.create(0.01);
+  try {
+    const inner = new Disk(`${outer.path}/inner`);
+    await inner.create(0.5);
+    await inner.remove();
+    await expect(inner.shutDown()).rejects.toThrow("not Harrier's file system");
+    await Bun.write(`${outer.path}/file`, "still writable");
+  } finally {
+    await outer.remove();
+  }
+});

@@ -175,6 +175,8 @@ test("on a user's broker, all skips the scenarios that would harm it and says so
     "durability",
     "publisher-confirms",
     "chaos",
+    "power-cut",
+    "young-queue",
     "dead-lettering",
     "retry-with-delay",
     "poison-message",

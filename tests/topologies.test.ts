@@ -248,7 +248,7 @@ test("the oracle agrees with the broker on random topologies", async () => {
     const journeys = shape.messages.map((envelope) => new Journey(new Router(workload.topology), envelope));
     const foreseen = (queuesOf) =>
       QUEUES.map((_, queue) => journeys.flatMap((journey, n) => queuesOf(journey).includes(queue) ? [n] : []));
-    await withChannel(place.address, async (channel) => {
+    await withChannel(place.addresses[0], async (channel) => {
       const takeAll = () =>
         Array.fromAsync(QUEUES, async (queue) => {
           const taken = [];

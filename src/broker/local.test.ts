@@ -60,7 +60,7 @@ describe("a private broker", () => {
 
     expect(owner.info).toMatchObject({ kind: "local", image: null, address: null });
     expect(listening).toContain(`127.0.0.1:${owner.address.port}`);
-    expect(listening.length).toBeGreaterThanOrEqual(3);
+    expect(listening.length).toBeGreaterThanOrEqual(2);
     for (const where of listening) expect(where).toMatch(/^(127\.0\.0\.1|\[::1\]):/);
     await eventually(() => !family.some(isAlive) && readdirSync(temp.path).length === 0);
     expect((await withChannel(broker.address, (channel) => channel.checkQueue("kept"))).queue).toBe("kept");

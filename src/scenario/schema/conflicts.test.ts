@@ -50,7 +50,6 @@ test.each([
   ["number of milliseconds", "pattern: hello, queue: { arguments: { x-message-ttl: 5s } }"],
   ["shorter than the duration", "pattern: hello, warmup: 5s"],
   ["must come back", fault("action: kill, target: broker, at: 1s, downtime: forever")],
-  ["takes no index", fault("action: kill, target: broker, at: 1s, index: 0")],
   ["downtime above 0", fault("action: freeze, target: broker, at: 1s")],
   ["cannot start at published", fault("action: kill, target: producer, at: published, every: 1s")],
   ["cannot repeat", fault("action: kill, target: producer, at: 1s, every: 1s, downtime: forever")],

@@ -1,83 +1,115 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import process from "node:process";
-import { compareResults } from "../src/analysis/compare.ts";
-import type { Comparison, Result } from "../src/result/schema.ts";
-import type { Scenario } from "../src/scenario/load.ts";
-import { sum } from "../src/support/sum.ts";
+import { span } from "../src/analysis/phrases.ts";
+import { formatTime } from "../src/metrics/format.ts";
+import { Child } from "../src/process/child.ts";
+import { type Runtime, selfCommand } from "../src/process/self.ts";
+import type { Result } from "../src/result/schema.ts";
+import type { Scenario } from "../src/scenario/schema/schema.ts";
+import { median } from "../src/support/statistics.ts";
 import { printTable, type Rig } from "./rig.ts";
 
-const COMPARISONS = Number(process.env.COMPARISONS ?? 20);
-/** What a run with a baseline does by default. */
-const ROUNDS = ["--rounds", "6"];
+const COMPARISONS = Number(process.env.COMPARISONS ?? 10);
+const HANDLER = [...selfCommand([], "bun").slice(0, -1), join(import.meta.dirname!, "baselines/handler.ts")];
 
-interface Slowdown {
-  flags: string[];
-  /** Whether the scenario repeats well enough to hold the gate to a verdict, and not only to raising no false alarm. */
-  steady: boolean;
+/** Takes a core for up to a second at a time, with up to a second between, for at most an hour. */
+const BURSTS = `
+for (const end = Date.now() + 3600e3; Date.now() < end;) {
+  for (const until = Date.now() + 1000 * Math.random(); Date.now() < until;);
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000 * Math.random());
+}`;
+
+interface Trial {
+  name: string;
+  load: Pick<Scenario, "messages" | "producers">;
+  ms: number;
+  slower: number;
+  noisy?: boolean;
+  /** Of every ten, how many unchanged runs must pass, and how many slower ones be caught. */
+  pass: number;
+  caught: number;
 }
 
-/** The standard deviation of the log difference between runs, for each gated metric. */
-function scatter(comparisons: Comparison[]): string {
-  const metrics = comparisons[0].rows.filter((row) => row.ratio !== null).map((row) => row.metric);
-  return metrics.map((metric) => {
-    const logs = comparisons.map(({ rows }) => Math.log(rows.find((row) => row.metric === metric)!.ratio!.value));
-    return `${metric} ${(Math.sqrt(sum(logs.map((log) => log ** 2)) / logs.length) * 100).toFixed(1)}%`;
-  }).join(", ");
+const AT_A_RATE = { load: { messages: 50, producers: { rate: 60 } }, ms: 20 };
+const TRIALS: Trial[] = [
+  { name: "20 ms at a set rate", ...AT_A_RATE, slower: 0.15, pass: 10, caught: 9 },
+  { name: "4 ms, prefetch 1, a backlog", load: { messages: 400 }, ms: 4, slower: 0.25, pass: 9, caught: 10 },
+  { name: "The first, beside bursts of CPU", ...AT_A_RATE, slower: 0.25, noisy: true, pass: 8, caught: 9 },
+];
+
+function compare(rig: Rig, { load, ms }: Trial, factor: number): Promise<Result> {
+  const old = join(rig.scratch.path, "old");
+  mkdirSync(old, { recursive: true });
+  writeFileSync(join(old, "handler-ms"), `${ms}`);
+  writeFileSync(join(rig.scratch.path, "handler-ms"), `${ms * factor}`);
+  const scenario: Scenario = { pattern: "work-queue", ...load, consumers: { count: 2, command: HANDLER } };
+  return rig.harrier(scenario, { flags: ["--against", old, "--budget", "3m"] }).then(({ result }) => result);
 }
 
-/**
- * Real runs, each on a broker of its own, judged at the gate's default settings. Each run of the scenario is
- * the baseline of the next one, and of one slowed run in between.
- */
-async function calibrate(rig: Rig, title: string, scenario: Scenario, slowdown: Slowdown | null): Promise<void> {
-  const run = async (flags: string[]): Promise<Result> =>
-    (await rig.harrier(scenario, { url: null, flags: [...ROUNDS, ...flags] })).result;
-  const same: Comparison[] = [];
-  const slowed: Comparison[] = [];
-  for (let baseline = await run([]); same.length < COMPARISONS;) {
-    if (slowdown) slowed.push(compareResults(baseline, await run(slowdown.flags), { allowChanges: true }));
-    same.push(compareResults(baseline, baseline = await run([]), { allowChanges: false }));
-    console.error(`${same.length}: itself ${same.at(-1)!.verdict}, slowed ${slowed.at(-1)?.verdict ?? "not run"}`);
+/** Real comparisons with `--against`, at the gate's defaults. */
+export async function gate(rig: Rig): Promise<void> {
+  const rows = [["Handler", "Unchanged: passed", "Slower by", "Caught", "Slower, and passed", "Pairs"]];
+  let alarms = 0;
+  for (const trial of TRIALS) {
+    const noise = trial.noisy ? new Child([HANDLER[0], "-e", BURSTS], { cwd: rig.scratch.path }) : null;
+    const [same, slowed]: Result[][] = [[], []];
+    try {
+      while (same.length < COMPARISONS) {
+        same.push(await compare(rig, trial, 1));
+        slowed.push(await compare(rig, trial, 1 + trial.slower));
+        console.error(
+          trial.name,
+          ...[same, slowed].map((each) => `${each.at(-1)!.comparison!.verdict} in ${each.at(-1)!.plannedRounds}`),
+        );
+      }
+    } finally {
+      await noise?.kill();
+    }
+    const count = (results: Result[], verdict: string): number =>
+      results.filter(({ comparison }) => comparison!.verdict === verdict).length;
+    const atLeast = (found: number, ofTen: number): string =>
+      rig.judged(`${found} of ${COMPARISONS}`, found >= ofTen * COMPARISONS / 10);
+    alarms += count(same, "regressed");
+    rows.push([
+      trial.name,
+      atLeast(count(same, "passed"), trial.pass),
+      `${trial.slower * 100}%`,
+      atLeast(count(slowed, "regressed"), trial.caught),
+      rig.judged(`${count(slowed, "passed")}`, count(slowed, "passed") === 0),
+      span([...same, ...slowed].map(({ plannedRounds }) => plannedRounds)),
+    ]);
   }
-  const count = (comparisons: Comparison[], verdict: string): number =>
-    comparisons.filter((c) => c.verdict === verdict).length;
-  const [passed, alarms, caught] = [count(same, "passed"), count(same, "regressed"), count(slowed, "regressed")];
-  printTable(title, [
-    [`${COMPARISONS} comparisons`, "Passed", "Inconclusive", "Regressed"],
+  printTable("The gate", rows);
+  console.log(
+    `\nFalse alarms in ${TRIALS.length * COMPARISONS}: ${rig.judged(`${alarms}`, alarms <= COMPARISONS / 10)}`,
+  );
+}
+
+/** What a round costs besides its load, and what `--rounds auto` saves. */
+export async function rounds(rig: Rig): Promise<void> {
+  const overhead = async (runtime: Runtime): Promise<string> => {
+    const { result } = await rig.harrier({ pattern: "hello", messages: 1, rounds: 21 }, { runtime });
+    const starts = result.variants[0].rounds.map(({ startedAt }) => Date.parse(startedAt));
+    return formatTime(median(starts.slice(1).map((start, round) => start - starts[round])));
+  };
+  const timed = async (flags: string[]): Promise<{ time: number; verdicts: string; rounds: number }> => {
+    const began = performance.now();
+    const { result } = await rig.harrier("fair-dispatch", { url: null, flags });
+    return {
+      time: performance.now() - began,
+      verdicts: result.claims.map(({ verdict }) => verdict).join(),
+      rounds: result.plannedRounds,
+    };
+  };
+  const [fixed, auto] = [await timed([]), await timed(["--rounds", "auto"])];
+  printTable("Rounds", [
+    ["Figure", ""],
+    ["A round of one message, on Deno and on Bun", `${await overhead("deno")}, ${await overhead("bun")}`],
+    [`fair-dispatch, ${fixed.rounds} rounds`, formatTime(fixed.time)],
     [
-      "With itself",
-      slowdown?.steady ? rig.judged(`${passed}`, passed >= 0.8 * COMPARISONS) : `${passed}`,
-      `${count(same, "inconclusive")}`,
-      rig.judged(`${alarms}`, alarms <= 0.05 * COMPARISONS),
+      `With auto, which took ${auto.rounds}`,
+      rig.judged(formatTime(auto.time), auto.time <= fixed.time * 2 / 3 && auto.verdicts === fixed.verdicts),
     ],
-    ...(slowdown
-      ? [[
-        "With 25% more work",
-        `${count(slowed, "passed")}`,
-        `${count(slowed, "inconclusive")}`,
-        slowdown.steady ? rig.judged(`${caught}`, caught >= 0.9 * COMPARISONS) : `${caught}`,
-      ]]
-      : []),
   ]);
-  console.log(`\nScatter between two runs of the same scenario: ${scatter(same)}`);
-}
-
-/** Work sets the pace, so work that takes 25% longer is a 25% slowdown. */
-export function gate(rig: Rig): Promise<void> {
-  const scenario: Scenario = { pattern: "work-queue", messages: 200, consumers: { count: 2, work: "10ms" } };
-  return calibrate(rig, "The gate on a work queue", scenario, {
-    flags: ["--set", "consumers.work=12.5ms"],
-    steady: true,
-  });
-}
-
-/** Each message waits for a round trip, whose time depends on how fast the machine wakes an idle process. */
-export function gateRoundTrips(rig: Rig): Promise<void> {
-  const consumers = { count: 2, work: "4ms", prefetch: 1 };
-  const slowdown = { flags: ["--set", "consumers.work=5ms"], steady: false };
-  return calibrate(rig, "The gate with prefetch 1", { pattern: "work-queue", messages: 400, consumers }, slowdown);
-}
-
-/** The hard case: with the machine saturated, latency varies widely, and the gate should say so and not cry wolf. */
-export function gateSaturated(rig: Rig): Promise<void> {
-  return calibrate(rig, "The gate at full speed", { pattern: "hello", messages: 20_000 }, null);
 }

@@ -4,7 +4,7 @@ import { dismissGuardian } from "../src/process/guardian.ts";
 import { accuracy } from "./accuracy.ts";
 import { capacity } from "./capacity.ts";
 import { clusterFaults, faults } from "./faults.ts";
-import { gate, gateRoundTrips, gateSaturated } from "./gate.ts";
+import { gate, rounds } from "./gate.ts";
 import { links } from "./links.ts";
 import { Rig } from "./rig.ts";
 import { scale } from "./scale.ts";
@@ -26,8 +26,7 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   "cluster-faults": clusterFaults,
   links,
   gate,
-  "gate-round-trips": gateRoundTrips,
-  "gate-saturated": gateSaturated,
+  rounds,
 };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

@@ -5,7 +5,7 @@ description: >-
   Tasks of about 10 ms arrive at random, 100 a second, and for two seconds 350. Two consumers can do 200 a second, so
   the burst leaves a backlog that outlasts it. Six keep up.
 pattern: work-queue
-rounds: 1
+rounds: auto
 producers:
   arrivals: poisson
   rate:

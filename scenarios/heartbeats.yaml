@@ -5,8 +5,8 @@ description: >-
   One of two consumers is cut off in silence for 6 s, with messages in hand. With a heartbeat of 1 s the broker gives
   those to the other within about 3 s. With the default of 60 s they wait for the whole silence, and could for minutes.
 pattern: work-queue
+rounds: auto
 duration: 2s
-rounds: 1
 producers: { rate: 100 }
 consumers: { count: 2, prefetch: 5, work: 5ms }
 faults:

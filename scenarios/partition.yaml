@@ -6,7 +6,7 @@ description: >-
   partition stops the queue for seconds, and the kill for a fraction of one.
 pattern: work-queue
 duration: 14s
-rounds: 2
+rounds: auto
 broker: { nodes: 3 }
 queue: { type: quorum }
 producers: { count: 3, rate: 135, resend: true }
@@ -18,3 +18,12 @@ claims:
   - says: A quorum queue loses nothing to a partition or a kill
     metric: lost
     is: 0
+  - says: A partition stops the publishers for seconds
+    variant: partition
+    metric: publisherOutage
+    above: 2s
+  - says: A kill stops them for a fraction of that
+    variant: kill
+    relativeTo: partition
+    metric: publisherOutage
+    below: 0.5

@@ -1,4 +1,5 @@
 import { splitUrls } from "./amqp/url.ts";
+import { DEAF } from "./experiment/observer.ts";
 import { preflight } from "./experiment/preflight.ts";
 import { updateIndex } from "./experiment/results-index.ts";
 import { runPlan } from "./experiment/run.ts";
@@ -20,7 +21,9 @@ export interface RunOptions {
   set?: string[];
   /** Each as `PATH=A,B`. */
   vary?: string[];
-  rounds?: number;
+  rounds?: number | "auto";
+  /** A time, such as `3m`. */
+  budget?: string;
   seed?: number;
   /** A list for the nodes of one cluster. */
   url?: string | string[];
@@ -49,10 +52,10 @@ export async function run(scenario: Scenario | string, options: RunOptions = {})
     kind,
   };
   preflight(plans[0], broker);
-  const observer = { say() {}, progress() {}, finished() {}, saved() {} };
+
   const command = `${url === undefined ? "" : `${NEEDS_URL} `}harrier run result.json`;
   try {
-    const { result, failure } = await runPlan(plans[0], { broker, out, command, signal, observer }, null);
+    const { result, failure } = await runPlan(plans[0], { broker, out, command, signal, observer: DEAF }, null);
     await updateIndex(out);
     if (failure) throw failure;
     return result;

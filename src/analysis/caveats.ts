@@ -15,7 +15,7 @@ import type { Estimate } from "./interval.ts";
 import { type Doubt, firstDoubt } from "./validity.ts";
 
 /** A percentile needs this many samples beyond it before it says more than a few chance messages do. */
-const SAMPLES_BEYOND = 10;
+export const SAMPLES_BEYOND = 10;
 /** An interval whose ends differ by more than this factor tells nothing. */
 const WIDEST = 4;
 

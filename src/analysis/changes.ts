@@ -37,6 +37,16 @@ export function environmentChanges(old: Result, current: Result): Difference[] {
   ];
 }
 
+/** What a stored baseline's speed says nothing about, as a clause: another machine or broker, or a saturated one. */
+export function unlikeBaseline(old: Result, current: Result, variant: string): string | undefined {
+  const keys = environmentChanges(old, current).map(({ key }) => key);
+  const saturated = ({ warnings }: Result): boolean =>
+    warnings.some(({ code, variants }) => code === "machine-saturated" && variants.includes(variant));
+  if (keys.some((key) => ["cpu", "cores", "memory"].includes(key))) return "the baseline is from another machine";
+  if (keys.some((key) => key.startsWith("broker."))) return "the baseline is from another broker";
+  if (saturated(old) && !saturated(current)) return "the machine was saturated for the baseline, and not for this run";
+}
+
 export type Difference = Comparison["workloadChanges"][number];
 
 /** Keys, and their values as text. */

@@ -53,7 +53,7 @@ test("missing rounds leave only a failed count decided", () => {
   expect(verdict({ metric: "lost", is: 0 }, { lost: 1 }).verdict).toBe("fails");
   expect(verdict({ metric: "makespan", below: 1 }, {}).verdict).toBe("inconclusive");
   const claim = { says: "x", metric: "lost", relation: "is", bound: 0, variant: "a" };
-  expect(judgeClaims([claim], [], 1)[0].verdict).toBe("inconclusive");
+  expect(judgeClaims([claim], [], { plannedRounds: 1 })[0].verdict).toBe("inconclusive");
   expect(new Set(resultOf({}, { default: [] }).claims.map(({ verdict }) => verdict))).toEqual(
     new Set(["inconclusive"]),
   );
@@ -188,7 +188,7 @@ test("any claim on any data gets a whole sentence", () => {
           })),
         }));
         const claim = { says: "x", metric, relation: "below", bound: 2, variant: "a", relativeTo };
-        for (const { evidence } of judgeClaims([claim], given, 2)) {
+        for (const { evidence } of judgeClaims([claim], given, { plannedRounds: 2 })) {
           expect(evidence).not.toMatch(
             /NaN|undefined|null|Infinity|TOTAL/,
           );

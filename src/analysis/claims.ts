@@ -7,7 +7,7 @@ import { isSafeAgainst } from "../workload/safety.ts";
 import { hasPrograms } from "../workload/workload.ts";
 import { evidenceFor } from "./evidence.ts";
 import { partOf } from "./parts.ts";
-import { judge, type Question } from "./verdict.ts";
+import { judge, type Question, type Sampling } from "./verdict.ts";
 
 /** What a variant claims without being told to. */
 function implicitClaims({ name, settings, broker }: VariantResult, own: Claim[]): Claim[] {
@@ -39,7 +39,7 @@ function implicitClaims({ name, settings, broker }: VariantResult, own: Claim[])
 }
 
 /** The verdict and the evidence on a scenario's own claims, then on each variant's implicit ones. */
-export function judgeClaims(claims: Claim[], variants: VariantResult[], plannedRounds: number): JudgedClaim[] {
+export function judgeClaims(claims: Claim[], variants: VariantResult[], sampling: Sampling): JudgedClaim[] {
   const byName = new Map(variants.map((variant) => [variant.name, variant]));
 
   function judged({ says, metric, relation, bound, variant, relativeTo, of }: Claim, implicit: boolean): JudgedClaim {
@@ -50,15 +50,16 @@ export function judgeClaims(claims: Claim[], variants: VariantResult[], plannedR
     const reference = relativeTo === undefined ? undefined : narrowed(byName.get(relativeTo));
     if (!subject || (relativeTo !== undefined && !reference)) {
       const evidence = `There is nothing to judge: ${subject ? relativeTo : variant} did not run.`;
-      return { says, verdict: "inconclusive", evidence, ...claim };
+      return { says, verdict: "inconclusive", evidence, open: false, ...claim };
     }
     const routine = implicit && (metric === "unexpected" || metric === "corrupt");
-    const question: Question = { metric, relation, bound, subject, reference, routine, plannedRounds };
+    const question: Question = { metric, relation, bound, subject, reference, routine, ...sampling };
     const answer = judge(question);
     const contrast = variants.length === 2 && !implicit && of === undefined
       ? variants.find((other) => other !== subject)
       : undefined;
-    return { says, verdict: answer.verdict, evidence: evidenceFor(question, answer, contrast), ...claim };
+    const { verdict, open = false } = answer;
+    return { says, verdict, evidence: evidenceFor(question, answer, contrast), open, ...claim };
   }
 
   return [
@@ -74,8 +75,9 @@ export function runsOn({ broker }: VariantResult, versions: string | undefined):
 
 /** The verdicts on a plan's claims, but for the variants and claims that are for other versions of the broker. */
 export function judgePlan(
-  plan: Pick<Plan, "claims" | "versions" | "rounds">,
+  plan: Pick<Plan, "claims" | "versions">,
   all: VariantResult[],
+  sampling: Sampling,
 ): Pick<Result, "claims" | "skipped"> {
   const skipped: Result["skipped"] = [];
   const applies = (what: string, versions: string | undefined, variants: VariantResult[]): boolean => {
@@ -93,5 +95,5 @@ export function judgePlan(
     return about.every((each) => variants.includes(each)) && applies(`The claim "${says}"`, versions, about);
   });
   // A skipped claim on loss leaves the standing one in force.
-  return { claims: judgeClaims(claims, variants, plan.rounds), skipped };
+  return { claims: judgeClaims(claims, variants, sampling), skipped };
 }

@@ -8,7 +8,8 @@ import { workloadChanges } from "./changes.ts";
 
 const KILL = { action: "kill", target: "consumer", at: "1s" };
 const around = (value, spread = 0.01) => [-1, 0, 1, 1, 0, -1].map((step) => value * (1 + step * spread));
-const run = (metric, values, more = {}, scenario = {}) =>
+const NAMED = { gate: { metrics: ["throughput", "latency.p99", "makespan"] } };
+const run = (metric, values, more = {}, scenario = NAMED) =>
   resultOf(scenario, { default: values.map((value) => ({ [metric]: value, ...more })) });
 const compare = (old, current, options = {}) => compareResults(old, current, { allowChanges: false, ...options });
 const row = (metric, ...sides) => compare(...sides).rows.find((row) => row.metric === metric);
@@ -48,8 +49,9 @@ test.each([
   expect(JSON.stringify(comparison)).not.toMatch(/NaN|undefined/);
 });
 
-test("steady rounds leave the drift, at a risk shared among the measurements", () => {
-  const steady = (scenario) => row("makespan", resultOf(scenario), resultOf(scenario)).ratio.high;
+test("steady rounds leave the drift, and the measurements share the risk of a false alarm", () => {
+  const steady = (more) =>
+    1 / row("makespan", resultOf({ ...NAMED, ...more }), resultOf({ ...NAMED, ...more })).ratio.low;
   // The normal quantiles of 5%, 5% / 3 and 5% / 6.
   expect(Math.log(steady({ gate: { metrics: ["makespan", "duplicated"] } }))).toBeCloseTo(1.645 * DRIFT, 3);
   expect(Math.log(steady({}))).toBeCloseTo(2.128 * DRIFT, 3);
@@ -72,7 +74,7 @@ test.each([
   ["ended early", "throughput", { conditions: { cutShort: "disk" } }],
   ["fate of 1 stayed unknown", "lost", { undrained: 1 }],
 ])("neither side passes with: %s", (reason, metric, flaw) => {
-  const sides = [{}, flaw].map((round) => resultOf({ faults: [KILL] }, { default: [{}, round] }));
+  const sides = [{}, flaw].map((round) => resultOf({ ...NAMED, faults: [KILL] }, { default: [{}, round] }));
   for (const order of [sides, sides.toReversed()]) {
     expect(row(metric, ...order)).toMatchObject({ verdict: "inconclusive", evidence: expect.stringContaining(reason) });
   }
@@ -110,7 +112,7 @@ test("a changed workload is refused by its keys, and a missing variant never pas
   );
 });
 
-test("what a run ran on is shown and not refused", () => {
+test("what a run ran on is shown and not refused, but another machine or broker cannot pass on speed", () => {
   const current = resultOf({
     title: "Other",
     seed: 9,
@@ -121,9 +123,68 @@ test("what a run ran on is shown and not refused", () => {
   });
   current.variants[0].broker.version = "4.2.5";
   current.environment.cpu.cores = 8;
-  expect(compare(resultOf(), current)).toMatchObject({
+  expect(row("throughput", resultOf(), current).evidence).toContain("from another machine");
+  expect(compare(resultOf(), current).verdict).toBe("inconclusive");
+  expect(compare(resultOf(), current, { allowChanges: true })).toMatchObject({
     verdict: "passed",
     workloadChanges: [],
     environmentChanges: [{ key: "broker.version", old: "4.0.5", new: "4.2.5" }, { key: "cores", old: "2", new: "8" }],
   });
+});
+
+const PACED = { duration: "2s", producers: { rate: 200 } };
+const PROGRAM = { consumers: { command: ["worker"] } };
+const samples = (count) => ({ histograms: { latency: { samples: count, encoded: "" } } });
+const speedOf = ({ rows }) =>
+  Object.fromEntries(rows.filter(({ ratio }) => ratio).map((row) => [row.metric, row.verdict]));
+const three = (scenario, round) => resultOf(scenario, { default: [round, round, round] });
+
+test("a saturated baseline cannot pass a run that was not, and can still fail it", () => {
+  const saturated = (level) => ({
+    ...three(PACED, { "latency.p50": level }),
+    warnings: [{ code: "machine-saturated", message: "", variants: ["default"] }],
+  });
+  const calm = three(PACED, { "latency.p50": 5 });
+  expect(row("latency.p50", saturated(5), calm)).toMatchObject({
+    verdict: "inconclusive",
+    evidence: expect.stringContaining("saturated"),
+  });
+  expect([compare(saturated(5), saturated(5)), compare(saturated(2), calm)].map(({ verdict }) => verdict)).toEqual([
+    "passed",
+    "regressed",
+  ]);
+});
+
+test.each([
+  [{}, {}, ["throughput", "latency.p99"]],
+  [PACED, {}, ["latency.p50", "latency.p99"]],
+  [{ ...PACED, ...PROGRAM }, { "workTime.p50": 20 }, ["workTime.p50", "latency.p50", "latency.p99"]],
+  [PROGRAM, { "workTime.p50": 20 }, ["workTime.p50", "throughput", "latency.p99"]],
+  [{ ...PACED, ...PROGRAM }, {}, ["latency.p50", "latency.p99"]],
+])("%j with %j is compared on %j", (scenario, round, metrics) => {
+  expect(Object.keys(speedOf(compare(three(scenario, round), three(scenario, round))))).toEqual(metrics);
+});
+
+test("a watched metric fails the gate when it is plainly worse, and does not hold it up when it is noisy", () => {
+  const side = (rates) =>
+    resultOf(PROGRAM, { default: rates.map((throughput) => ({ throughput, "workTime.p50": 4 })) });
+  const verdictAt = (rates) => compare(side([100, 100, 100]), side(rates), { paired: true });
+  expect([verdictAt([50, 51, 50]).verdict, verdictAt([60, 140, 100]).verdict]).toEqual(["regressed", "passed"]);
+  expect(speedOf(verdictAt([60, 140, 100])).throughput).toBe("not gated");
+});
+
+test("a thin tail is shown and not gated, and does not leave a gate that nothing can fail", () => {
+  const slower = (scenario, count) =>
+    compare(three(scenario, samples(count)), three(scenario, { ...samples(count), "latency.p99": 99 }));
+  expect([slower(PACED, 1000).verdict, slower(PACED, 999).verdict]).toEqual(["regressed", "passed"]);
+  expect(speedOf(slower(PACED, 999))["latency.p99"]).toBe("not gated");
+  expect(slower({ ...PACED, ...NAMED }, 999).verdict).toBe("inconclusive");
+});
+
+test("pairs cancel a drift that two separate runs cannot tell from a change", () => {
+  const drifting = (factor) => run("makespan", [100, 150, 220, 130, 90, 170].map((value) => value * factor));
+  expect([false, true].map((paired) => row("makespan", drifting(1), drifting(1.2), { paired }).verdict)).toEqual([
+    "inconclusive",
+    "regressed",
+  ]);
 });

@@ -1,9 +1,10 @@
 import { type MetricName, METRICS } from "../metrics/catalog.ts";
 import { formatMetric } from "../metrics/format.ts";
 import type { Comparison, Result, VariantResult } from "../result/schema.ts";
-import { lowerBound, undrained } from "./caveats.ts";
-import { environmentChanges, refuseChangedWorkload, workloadChanges } from "./changes.ts";
-import { gateCount, gateMeasurement } from "./gate.ts";
+import { lowerBound, SAMPLES_BEYOND, undrained } from "./caveats.ts";
+import { environmentChanges, refuseChangedWorkload, unlikeBaseline, workloadChanges } from "./changes.ts";
+import { gateCount, gateMeasurement, type GateMethod } from "./gate.ts";
+import { gatedMetrics, isAlwaysGated, type Part } from "./gated-metrics.ts";
 import { estimate } from "./interval.ts";
 import { span } from "./phrases.ts";
 import { summariseMetric, valuesOf } from "./summary.ts";
@@ -18,11 +19,6 @@ import {
 } from "./validity.ts";
 
 type Row = Comparison["rows"][number];
-
-const ALWAYS_GATED: MetricName[] = ["lost", "lostConfirmed", "unexpected", "corrupt"];
-
-/** The chance of a false alarm, shared among all the measurements compared. */
-const RISK = 0.05;
 
 /** One variant in one of the two results. */
 interface Side {
@@ -48,12 +44,14 @@ function understated({ label, variant }: Side, metric: MetricName): Doubt {
   return doubt && `${doubt} (${label})`;
 }
 
-function rowOf(name: string, metric: MetricName, sides: Side[], tolerance: number, risk: number): Row {
-  const [before, after] = sides.map(({ variant }) => variant?.rounds ?? []);
+function rowOf(name: string, metric: MetricName, sides: Side[], method: GateMethod): Row {
+  const pairs = method.paired ? Math.min(...sides.map(({ variant }) => variant?.rounds.length ?? 0)) : undefined;
+  const [before, after] = sides.map(({ variant }) => variant?.rounds.slice(0, pairs) ?? []);
   const [old, current] = [valuesOf(before, metric), valuesOf(after, metric)];
   const values = {
     variant: name,
     metric,
+    open: false,
     old: summariseMetric(before, metric)?.value ?? null,
     new: summariseMetric(after, metric)?.value ?? null,
     oldCaveats: sides[0].variant?.summary[metric]?.caveats ?? [],
@@ -75,9 +73,7 @@ function rowOf(name: string, metric: MetricName, sides: Side[], tolerance: numbe
   }
   const [was, is] = [values.oldCaveats, values.newCaveats].map((each) => each.includes("lower-bound") ? "≥ " : "");
   const isCount = METRICS[metric].kind === "count";
-  const { grounds, ...finding } = isCount
-    ? gateCount(old, current)
-    : gateMeasurement(metric, old, current, tolerance, risk);
+  const { grounds, ...finding } = isCount ? gateCount(old, current) : gateMeasurement(metric, old, current, method);
   const [from, to] = [old, current].map((each) => isCount ? span(each) : formatMetric(metric, estimate(each).value));
   const moved = isCount
     ? `${metric} was ${was}${from} and is now ${is}${to}`
@@ -87,6 +83,38 @@ function rowOf(name: string, metric: MetricName, sides: Side[], tolerance: numbe
   const proven = finding.verdict === "regressed" && !baselineDoubt && (isCount || !runDoubt);
   if (!doubt || proven) return { ...values, ...finding, evidence: `${moved}${grounds}.` };
   return unsure(`${moved}, but ${doubt}.`);
+}
+
+/** A row as its metric's part in the gate has it. */
+function inPart(row: Row, part: Part, blind: boolean): Row {
+  const aside = (verdict: Row["verdict"], why: string): Row => (
+    {
+      ...row,
+      verdict,
+      open: false,
+      roundsNeeded: null,
+      evidence: `${row.evidence.replace(/, (so|beyond) .*|\.$/, "")}. ${why}`,
+    }
+  );
+  if (part === "watched" && row.verdict === "inconclusive") {
+    return aside("not gated", "It fails the gate only if it is shown to be worse.");
+  }
+  if (part !== "shown") return row;
+  const thin = `Fewer than ${SAMPLES_BEYOND} samples a round lie beyond it, which is too few to gate on`;
+  return blind
+    ? aside(
+      "inconclusive",
+      `${thin}, and no other gated measurement can move: send more messages, or leave out gate.metrics.`,
+    )
+    : aside("not gated", `${thin}.`);
+}
+
+/** A measurement cannot pass against a baseline that may be slow for reasons of its own. */
+function despite(row: Row, doubt: Doubt): Row {
+  const passes = ["within tolerance", "improved"].includes(row.verdict) || row.open;
+  if (!doubt || !passes || METRICS[row.metric].kind === "count") return row;
+  const evidence = `${row.evidence} But ${doubt}: use --against, record a new baseline, or pass --allow-changes.`;
+  return { ...row, verdict: "inconclusive", open: false, roundsNeeded: null, evidence };
 }
 
 /** Where a compared result is to be found. */
@@ -101,33 +129,38 @@ function sideOf(
 
 /**
  * Judges `current` against `old`, by the current result's gate unless a tolerance is given.
- * Throws if their workloads differ and that is not allowed.
+ * Throws if their workloads differ and that is not allowed. `paired` says that their rounds were interleaved.
  */
 export function compareResults(
   old: Result,
   current: Result,
-  options: { tolerance?: number; allowChanges: boolean; places?: { old: Place; new: Place } },
+  options: { tolerance?: number; allowChanges: boolean; paired?: boolean; places?: { old: Place; new: Place } },
 ): Comparison {
   const changes = workloadChanges(old.variants, current.variants);
   if (!options.allowChanges) refuseChangedWorkload(changes);
   const tolerance = options.tolerance ?? current.gate.tolerance;
-  const metrics = [...new Set([...current.gate.metrics, ...ALWAYS_GATED])];
-  const names = new Set([...current.variants, ...old.variants].map(({ name }) => name));
-  const shared = current.variants.length + old.variants.length - names.size;
-  const risk = RISK / Math.max(1, shared * metrics.filter((metric) => METRICS[metric].kind === "measurement").length);
-
-  const rows = [...names].flatMap((name) => {
-    const side = (label: string, result: Result): Side => ({
-      label,
-      result,
-      variant: result.variants.find((variant) => variant.name === name),
-    });
-    const sides = [side("the baseline", old), side("the new run", current)];
+  const { paired = false, allowChanges } = options;
+  const variants = [...new Set([...current.variants, ...old.variants].map(({ name }) => name))].map((name) => {
+    const side = (label: string, result: Result): Side => (
+      { label, result, variant: result.variants.find((variant) => variant.name === name) }
+    );
+    const sides = [
+      side(paired ? "the old side" : "the baseline", old),
+      side(paired ? "the new side" : "the new run", current),
+    ];
+    return { name, sides, ...gatedMetrics(sides.flatMap(({ variant }) => variant ?? []), current.gate.metrics) };
+  });
+  const compared =
+    variants.filter(({ sides }) => sides.every(({ variant }) => variant)).flatMap(({ parts }) => [...parts])
+      .filter(([metric, part]) => part !== "shown" && METRICS[metric].kind === "measurement").length;
+  const method = { tolerance, paired, compared: Math.max(1, compared), sequential: current.auto !== null };
+  const rows = variants.flatMap(({ name, sides, parts, blind }) => {
     const inapplicable = (metric: MetricName): boolean =>
-      ALWAYS_GATED.includes(metric) &&
+      isAlwaysGated(metric) &&
       sides.every(({ variant }) => variant?.rounds.length && valuesOf(variant.rounds, metric).length === 0);
-    return metrics.filter((metric) => !inapplicable(metric)).map((metric) =>
-      rowOf(name, metric, sides, tolerance, risk)
+    const unlike = paired || allowChanges ? undefined : unlikeBaseline(old, current, name);
+    return [...parts].filter(([metric]) => !inapplicable(metric)).map(([metric, part]) =>
+      inPart(despite(rowOf(name, metric, sides, method), unlike), part, blind)
     );
   });
   const worst = (["regressed", "inconclusive"] as const).find((verdict) => rows.some((row) => row.verdict === verdict));
@@ -135,6 +168,7 @@ export function compareResults(
     old: sideOf(old, options.places?.old),
     new: sideOf(current, options.places?.new),
     tolerance,
+    paired,
     verdict: worst ?? "passed",
     workloadChanges: changes,
     environmentChanges: environmentChanges(old, current),

@@ -1,5 +1,5 @@
 import { type MetricName, METRICS } from "../metrics/catalog.ts";
-import { formatMetric, formatNumber, listed } from "../metrics/format.ts";
+import { counted, formatMetric, formatNumber, listed } from "../metrics/format.ts";
 import type { VariantResult } from "../result/schema.ts";
 import { type Fate, FATES } from "../result/stories.ts";
 import { oracleOf } from "../workload/oracle.ts";
@@ -75,10 +75,17 @@ function countFacts({ subject, reference, metric }: Question, other?: VariantRes
   return [...facts, `${deeds(other, metric, "brief")}${faults}${ratio}`];
 }
 
-function interval(estimate: Estimate, rounds: number, format: (value: number) => string): string {
+function interval(
+  estimate: Estimate,
+  rounds: number,
+  format: (value: number) => string,
+  { sequential }: Question,
+): string {
   const { low, high } = estimate;
   if (isWide(estimate)) return `(the interval from ${rounds} rounds is too wide to tell)`;
-  return low === null ? "(1 round)" : `(95% interval ${format(low)} to ${format(high!)}, ${rounds} rounds)`;
+  return low === null
+    ? `(${counted(rounds, "round")})`
+    : `(${sequential ? "sequential " : ""}95% interval ${format(low)} to ${format(high!)}, ${rounds} rounds)`;
 }
 
 function measurementFacts(question: Question, other?: VariantResult): string[] {
@@ -91,12 +98,16 @@ function measurementFacts(question: Question, other?: VariantResult): string[] {
   const opening = `${nameOf(subject)} had ${metric} ${value(subject)}`;
   const found = measured(question);
   if (!reference) {
-    const own = `${opening} ${interval(found!, valuesOf(subject.rounds, metric).length, format)}${whenFaults(subject)}`;
+    const own = `${opening} ${interval(found!, valuesOf(subject.rounds, metric).length, format, question)}${
+      whenFaults(subject)
+    }`;
     return other ? [own, `${nameOf(other)} had ${value(other)}`] : [own];
   }
   const against = other ? ` against ${value(other)} for ${nameOf(other)}` : "";
   const pairs = ratios(subject, reference, metric).length;
-  const ratio = found ? `, a ratio of ${formatNumber(found.value)} ${interval(found, pairs, formatNumber)}` : "";
+  const ratio = found
+    ? `, a ratio of ${formatNumber(found.value)} ${interval(found, pairs, formatNumber, question)}`
+    : "";
   return [`${opening}${against}${whenFaults(subject)}${ratio}`];
 }
 

@@ -2,12 +2,13 @@ import { type MetricName, METRICS } from "../metrics/catalog.ts";
 import { formatNumber } from "../metrics/format.ts";
 import type { Comparison } from "../result/schema.ts";
 import { LIMITS } from "../scenario/schema/limits.ts";
-import { shiftOf } from "./shift.ts";
+import { pairedShiftOf, shiftOf } from "./shift.ts";
 
 type Row = Comparison["rows"][number];
 
 /** A verdict on two series of values, before any doubt about how they were got. */
 export interface GateVerdict extends Pick<Row, "verdict" | "ratio" | "roundsNeeded"> {
+  open?: boolean;
   /** To follow a clause on what the metric was and is. */
   grounds: string;
 }
@@ -29,7 +30,7 @@ export function gateCount(old: number[], current: number[]): GateVerdict {
   const [least, most] = [Math.min(...current), Math.max(...current)];
   if (most <= oldMost) return found(most < oldLeast ? "improved" : "within tolerance");
   if (old.length === 1 && oldMost > 0) {
-    return found("inconclusive", ", but one round does not show how the baseline varies");
+    return { ...found("inconclusive", ", but one round does not show how the baseline varies"), open: true };
   }
   if (oldLeast === oldMost || least > oldMost) return found("regressed");
   return found("inconclusive", ", but the baseline varies too and the ranges overlap");
@@ -47,24 +48,38 @@ function gateZeros(higherIsBetter: boolean, old: number[], current: number[]): G
   return { ...base, verdict: wasZero === higherIsBetter ? "improved" : "regressed" };
 }
 
-/** `tolerance` is a fraction of the old value; `risk` is this comparison's share of the false alarms allowed. */
-export function gateMeasurement(
-  metric: MetricName,
-  old: number[],
-  current: number[],
-  tolerance: number,
-  risk: number,
-): GateVerdict {
+/** The chance that a measurement which is worse than the tolerance passes, and that a comparison raises a false alarm. */
+export const RISK = 0.05;
+
+/** How measurements are compared. */
+export interface GateMethod {
+  /** A fraction of the old value. */
+  tolerance: number;
+  /** How many measurements share the risk of a false alarm. Each must pass for the whole to, so that is not shared. */
+  compared: number;
+  paired: boolean;
+  /** Whether rounds were added until there was a verdict. */
+  sequential: boolean;
+}
+
+export function gateMeasurement(metric: MetricName, old: number[], current: number[], method: GateMethod): GateVerdict {
+  const { tolerance, compared, paired, sequential } = method;
   if (old.length < 2 || current.length < 2) {
     const grounds = ", but one round does not show how it varies: run at least 2 on each side, better 6";
-    return { verdict: "inconclusive", grounds, ratio: null, roundsNeeded: null };
+    return { verdict: "inconclusive", grounds, ratio: null, roundsNeeded: null, open: paired || old.length >= 2 };
   }
   const higherIsBetter = METRICS[metric].better === "higher";
   if ([...old, ...current].some((value) => value <= 0)) return gateZeros(higherIsBetter, old, current);
 
-  const { value, margin, roundsFor } = shiftOf(old, current, risk);
-  const ratio = { value: Math.exp(value), low: Math.exp(value - margin), high: Math.exp(value + margin) };
-  const bounds = `, ${change(ratio.value)} (bounds ${change(ratio.low)} to ${change(ratio.high)})`;
+  const { value, margin, roundsFor } = (paired ? pairedShiftOf : shiftOf)(old, current, sequential);
+  const [toAlarm, toPass] = [margin(RISK / compared), margin(RISK)];
+  const [down, up] = higherIsBetter ? [toPass, toAlarm] : [toAlarm, toPass];
+  const bound = (logarithm: number): number | null => Number.isFinite(logarithm) ? Math.exp(logarithm) : null;
+  const ratio = { value: Math.exp(value), low: bound(value - down), high: bound(value + up) };
+  const [low, high] = [ratio.low, ratio.high].map((end) => end === null ? "none" : change(end));
+  const bounds = `, ${change(ratio.value)} (${
+    toPass === Infinity ? "too few rounds for bounds" : `bounds ${low} to ${high}`
+  })`;
   const [rise, fall] = [Math.log(1 + tolerance), -Math.log(Math.max(0, 1 - tolerance))];
   const [worse, allowed, notable] = higherIsBetter ? [-value, fall, rise] : [value, rise, fall];
   const found = (verdict: Row["verdict"], more = ""): GateVerdict => ({
@@ -74,13 +89,15 @@ export function gateMeasurement(
     roundsNeeded: null,
   });
   const limit = `the tolerance of ${formatNumber(tolerance * 100)}%`;
-  if (worse - margin > allowed) return found("regressed", `, beyond ${limit}`);
-  if (worse + margin < 0 && -worse > notable) return found("improved");
-  if (worse + margin <= allowed) return found("within tolerance");
-
-  const roundsNeeded = roundsFor(Math.abs(worse - allowed));
+  if (worse - toAlarm > allowed) return found("regressed", `, beyond ${limit}`);
+  if (worse + toPass < 0 && -worse > notable) return found("improved");
+  if (worse + toPass <= allowed) return found("within tolerance");
+  const roundsNeeded = roundsFor(Math.abs(worse - allowed), worse > allowed ? RISK / compared : RISK);
   const remedy = roundsNeeded === null
-    ? `even ${LIMITS.rounds} rounds would not settle it, since the change is too near the tolerance for this spread and the drift between runs`
+    ? `even ${LIMITS.rounds} rounds would not settle it, since the change is too near the tolerance for this spread${
+      paired ? "" : " and the drift between runs"
+    }`
     : `about ${roundsNeeded} rounds on each side would settle it`;
-  return { ...found("inconclusive", `, so a regression beyond ${limit} is not ruled out; ${remedy}`), roundsNeeded };
+  const unsure = found("inconclusive", `, so a regression beyond ${limit} is not ruled out; ${remedy}`);
+  return { ...unsure, roundsNeeded, open: true };
 }

@@ -3,9 +3,11 @@ import { uniformFloat64 } from "pure-rand/distribution/uniformFloat64";
 import { mersenne } from "pure-rand/generator/mersenne";
 import manual from "../../docs/statistics.md" with { type: "text" };
 import { roundOf } from "../../tests/support/results.ts";
-import { gateMeasurement } from "./gate.ts";
+import { LIMITS } from "../scenario/schema/limits.ts";
+import { gateMeasurement, RISK } from "./gate.ts";
+import { FEWEST_ROUNDS } from "./sequential.ts";
 import { estimate } from "./interval.ts";
-import { DRIFT, shiftOf } from "./shift.ts";
+import { DRIFT, pairedShiftOf, shiftOf } from "./shift.ts";
 import { summarise } from "./summary.ts";
 import { measured } from "./verdict.ts";
 
@@ -60,9 +62,8 @@ test.each([[6, 0.05, 6, 0.05], [6, 0.005, 6, 0.005], [3, 0.1, 12, 0.02], [3, 0.0
       const { value, margin } = shiftOf(
         simulatedRun(noise, 1, oldSpread, oldRounds),
         simulatedRun(noise, 1, spread, rounds),
-        0.05,
       );
-      return value - margin > 0;
+      return value - margin(0.05) > 0;
     });
     expect(missed).toBeGreaterThan(0.025);
     expect(missed).toBeLessThan(0.075);
@@ -73,7 +74,10 @@ test("on three metrics with a 3% spread, the gate passes a twin, catches 25% and
   const noise = noiseFrom(3);
   const verdicts = (speed, time) =>
     Object.entries({ throughput: speed, makespan: time, "latency.p99": time }).map(([metric, level]) =>
-      gateMeasurement(metric, simulatedRun(noise, 1, 0.03), simulatedRun(noise, level, 0.03), 0.1, 0.05 / 3).verdict
+      gateMeasurement(metric, simulatedRun(noise, 1, 0.03), simulatedRun(noise, level, 0.03), {
+        tolerance: 0.1,
+        compared: 3,
+      }).verdict
     );
   const twins = times(300, () => verdicts(1, 1));
   expect(share(300, (i) => twins[i].includes("regressed"))).toBeLessThan(0.01);
@@ -84,4 +88,57 @@ test("on three metrics with a 3% spread, the gate passes a twin, catches 25% and
 
 test("the manual gives the drift in use", () => {
   expect(manual).toContain(`drift = ${Number((DRIFT * 100).toFixed(2))}%`);
+});
+
+/** Adds values, as `rounds: auto` does, until `decide` gives a verdict or a run has all its rounds. */
+function untilDecided(draw, decide) {
+  const values = [];
+  while (values.push(draw()) <= LIMITS.rounds) {
+    const verdict = values.length >= FEWEST_ROUNDS && decide(values);
+    if (verdict) return verdict;
+  }
+  return "inconclusive";
+}
+
+test("over 10,000 comparisons at the tolerance, looking after every pair errs under 5 times in 100 each way", () => {
+  const noise = noiseFrom(11);
+  const ones = times(LIMITS.rounds, () => 1);
+  const verdicts = times(
+    10_000,
+    (trial) =>
+      untilDecided(() => 1.1 * noise([0.01, 0.05, 0.12, 0.3][trial % 4]), (ratios) => {
+        const { value, margin } = pairedShiftOf(ones, ratios, true);
+        const beyond = value - Math.log(1.1);
+        return Math.abs(beyond) > margin(RISK) && (beyond > 0 ? "regressed" : "passed");
+      }),
+  );
+  for (const wrong of ["regressed", "passed"]) {
+    const rate = share(10_000, (trial) => verdicts[trial] === wrong);
+    expect(rate).toBeLessThan(RISK);
+    expect(rate).toBeGreaterThan(RISK / 4);
+  }
+});
+
+test("the same looks with an ordinary interval would err far more often", () => {
+  const noise = noiseFrom(11);
+  const misses = (sequential) =>
+    share(1000, () =>
+      untilDecided(() => noise(0.1), (values) => {
+        const found = estimate(values, sequential);
+        return found.low !== null && !covers(found, 1);
+      }) === true);
+  expect(misses(true)).toBeLessThan(0.05);
+  expect(misses(false)).toBeGreaterThan(0.3);
+});
+
+test("in pairs that scatter by 5%, the sequential gate passes a twin and catches 25%", () => {
+  const noise = noiseFrom(5);
+  const method = { tolerance: 0.1, compared: 2, paired: true, sequential: true };
+  const verdict = (level) =>
+    untilDecided(() => level * noise(0.05), (ratios) => {
+      const { verdict, open } = gateMeasurement("workTime.p50", ratios.map(() => 1), ratios, method);
+      return !open && verdict;
+    });
+  expect(share(200, () => verdict(1) === "within tolerance")).toBeGreaterThan(0.98);
+  expect(share(200, () => verdict(1.25) === "regressed")).toBeGreaterThan(0.98);
 });

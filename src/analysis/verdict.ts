@@ -3,7 +3,8 @@ import type { JudgedClaim, Round, VariantResult } from "../result/schema.ts";
 import type { Claim } from "../scenario/settings.ts";
 import { lowerBound, survivorsOnly, undrained, unknownPart } from "./caveats.ts";
 import { type Estimate, estimate } from "./interval.ts";
-import { summariseMetric } from "./summary.ts";
+import { FEWEST_ROUNDS } from "./sequential.ts";
+import { valuesOf } from "./summary.ts";
 import {
   cutShort,
   type Doubt,
@@ -17,19 +18,29 @@ import {
 
 type Verdict = JudgedClaim["verdict"];
 
+/** How a run came by its rounds. */
+export interface Sampling {
+  plannedRounds: number;
+  /** They were added until there was a verdict. */
+  sequential?: boolean;
+  /** It is a search's first look at a value, which more rounds check later: one round is then taken at its word. */
+  tentative?: boolean;
+}
+
 /** A claim with the variants that it is about. */
-export interface Question extends Pick<Claim, "metric" | "relation" | "bound"> {
+export interface Question extends Pick<Claim, "metric" | "relation" | "bound">, Sampling {
   subject: VariantResult;
   reference?: VariantResult;
   /** A check that every run gets, which rests on no fault or setting. */
   routine: boolean;
-  plannedRounds: number;
 }
 
 export interface Answer {
   verdict: Verdict;
   /** Why it is inconclusive. */
   doubt?: string;
+  /** More rounds may settle it. */
+  open?: boolean;
 }
 
 const HARM: MetricName[] = ["lost", "lostConfirmed", "duplicated", "unexpected", "corrupt"];
@@ -48,10 +59,9 @@ export function ratios(subject: VariantResult, reference: VariantResult, metric:
 }
 
 /** The measurement, or its paired ratio; null where there is none. */
-export function measured({ subject, reference, metric }: Question): Estimate | null {
-  if (!reference) return summariseMetric(subject.rounds, metric);
-  const pairs = ratios(subject, reference, metric);
-  return pairs.length > 0 && pairs.every(Number.isFinite) ? estimate(pairs) : null;
+export function measured({ subject, reference, metric, sequential }: Question): Estimate | null {
+  const values = reference ? ratios(subject, reference, metric) : valuesOf(subject.rounds, metric);
+  return values.length > 0 && values.every(Number.isFinite) ? estimate(values, sequential) : null;
 }
 
 /** The verdict on a value that is known only to lie from `low` to `high`. */
@@ -98,8 +108,10 @@ function judgeCount(question: Question): Answer {
   const forbidsHarm = HARM.includes(metric) && !reference &&
     (relation === "below" || (relation === "is" && bound === 0));
   if (failed && (forbidsHarm || !spoiled(question))) return { verdict: "fails" };
-  const holdsAnyway = !reference && relation === "below" &&
-    subject.rounds.every((round) => Math.max(...possible(round)) < bound);
+  const holdsAnyway = !reference && subject.rounds.every((round) => {
+    const [least, most] = possible(round);
+    return decide(question, least, most) === "holds";
+  });
   const doubt = spoiled(question) ?? incomplete(question) ??
     doubtIn(
       question,
@@ -115,7 +127,9 @@ function judgeMeasurement(question: Question): Answer {
   if (doubt) return unsure(doubt);
   const found = measured(question);
   if (!found) return unsure("there is no ratio to a reference of 0");
-  if (reference && found.low === null) return unsure("a ratio needs at least 2 rounds");
+  const wanting = (doubt: string): Answer => ({ ...unsure(doubt), open: true });
+  if (found.low === null && question.sequential) return wanting(`it takes at least ${FEWEST_ROUNDS} rounds`);
+  if (found.low === null && reference) return wanting("a ratio needs at least 2 rounds");
   const understated = (variant: VariantResult): Doubt => lowerBound(variant, metric) ?? survivorsOnly(variant, metric);
   const [mayBeHigher, mayBeLower] = [understated(subject), reference && understated(reference)];
   const verdict = decide(
@@ -123,8 +137,13 @@ function judgeMeasurement(question: Question): Answer {
     mayBeLower ? 0 : found.low ?? found.value,
     mayBeHigher ? Infinity : found.high ?? found.value,
   );
+  if (verdict === "holds" && found.low === null && !question.tentative) {
+    return wanting("one round does not show how a measurement varies: use --rounds auto");
+  }
   if (verdict !== "inconclusive") return { verdict };
-  return unsure(mayBeHigher ?? mayBeLower ?? "the interval includes the bound");
+  // What a lower bound leaves open, no number of rounds closes.
+  const reachable = decide(question, mayBeLower ? 0 : found.value, mayBeHigher ? Infinity : found.value) !== verdict;
+  return reachable ? wanting("the interval includes the bound") : unsure(mayBeHigher ?? mayBeLower!);
 }
 
 /** A count must hold in every round; a measurement over its whole interval. */

@@ -8,6 +8,7 @@ import { workloadOf } from "../workload/patterns.ts";
 import { offeredRate } from "../workload/workload.ts";
 import { FULL, generatorLoad, overloaded, slowedBy } from "./bottleneck.ts";
 import { tooFewSamples } from "./caveats.ts";
+import { gatedMetrics } from "./gated-metrics.ts";
 import { causePhrase } from "./phrases.ts";
 import { ignoredSetting, missedFault } from "./validity.ts";
 
@@ -196,10 +197,14 @@ function isForeseen(code: string, { name }: VariantResult, { claims }: Result): 
 
 /** Each warning once, with the variants that raised it. Its figures are from the first round that did. */
 export function findWarnings(result: Result, droppedClaims: string[], gated = false): Warning[] {
-  const judged = ({ name }: VariantResult): MetricName[] => [
-    ...result.claims.filter(({ variant, relativeTo, of }) => of === null && (variant === name || relativeTo === name))
+  const judged = (variant: VariantResult): MetricName[] => [
+    ...result.claims.filter((claim) => claim.of === null && [claim.variant, claim.relativeTo].includes(variant.name))
       .map(({ metric }) => metric),
-    ...gated ? result.gate.metrics : [],
+    ...gated
+      ? [...gatedMetrics([variant], result.gate.metrics).parts].flatMap(([metric, part]) =>
+        part === "gated" ? metric : []
+      )
+      : [],
   ];
   const warnings = Object.entries<Detector>(DETECTORS).flatMap(([code, detect]): Warning[] => {
     const raised = result.variants.flatMap((variant) => {

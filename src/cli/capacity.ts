@@ -7,7 +7,7 @@ import { parseTime } from "../scenario/schema/units.ts";
 import { badInput, EXIT, type ExitCode } from "../support/errors.ts";
 import { addLoadFlags, brokerChoice, type LoadFlags } from "./flags.ts";
 import { onInterrupt } from "./interrupt.ts";
-import { watchProgress } from "./progress.ts";
+import { ProgressView } from "./progress.ts";
 import { repeatCommand } from "./repeat-command.ts";
 import { showNotStarted, showOutcome } from "./show.ts";
 
@@ -21,7 +21,7 @@ async function capacity(target: string, flags: CapacityFlags): Promise<ExitCode>
   const broker = await brokerChoice(flags);
   preflight(plan, broker);
   checkSearchable(plan);
-  const observer = watchProgress();
+  const observer = new ProgressView();
   const signal = onInterrupt(observer.whatIsSaved);
   const options = { broker, out: flags.out, command: repeatCommand("capacity", plan, flags, broker), signal, observer };
   const outcome = await findCapacity(plan, p99, options).finally(observer.clear)

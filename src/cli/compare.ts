@@ -41,7 +41,7 @@ export function addCompare(program: Command, exit: (code: ExitCode) => void): vo
     .argument("<old>", "the baseline: a result.json or its folder")
     .argument("<new>", "the result to judge")
     .option("--tolerance <percent>", "the change that the gate lets through (default: the scenario's, or 10%)")
-    .option("--allow-changes", "compare even though the workloads differ")
+    .option("--allow-changes", "compare even though the workloads, machines or brokers differ")
     .option("--out <dir>", "where the comparison's folder goes", "results")
     .option("--json", "print the comparison as JSON and nothing else")
     .action(async (old: string, current: string, flags: CompareFlags) => exit(await compare(old, current, flags)));

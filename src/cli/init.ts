@@ -1,7 +1,8 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { scenarioFromDefinitions } from "../scenario/from-definitions.ts";
+import { scenarioFromPerfTest } from "../scenario/perftest/scenario.ts";
 import { scenarioJsonSchema } from "../scenario/schema/schema.ts";
 import { scenarioTemplate } from "../scenario/template.ts";
 import { badInput, messageOf } from "../support/errors.ts";
@@ -24,28 +25,27 @@ function create(path: string, text: string): boolean {
 
 interface InitFlags {
   fromDefinitions?: string;
+  fromPerftest?: string;
   vhost?: string;
 }
 
-function textFor(file: string, { fromDefinitions, vhost: chosen }: InitFlags): string {
-  if (fromDefinitions === undefined) {
-    if (chosen !== undefined) throw badInput("--vhost needs --from-definitions.");
-    return scenarioTemplate(`./${SCHEMA_FILE}`);
-  }
+function draftOf(file: string, { fromDefinitions, fromPerftest, vhost }: InitFlags): { text: string; notes: string[] } {
+  const link = `./${SCHEMA_FILE}`;
   const folder = resolve(dirname(file));
-  const { text, notes } = scenarioFromDefinitions(
-    relative(folder, fromDefinitions),
-    folder,
-    chosen,
-    `./${SCHEMA_FILE}`,
-  );
-  for (const note of notes) tell(note);
-  return text;
+  if (fromDefinitions !== undefined) {
+    return scenarioFromDefinitions(relative(folder, fromDefinitions), folder, vhost, link);
+  }
+  if (vhost !== undefined) throw badInput("--vhost needs --from-definitions.");
+  return fromPerftest === undefined
+    ? { text: scenarioTemplate(link), notes: [] }
+    : scenarioFromPerfTest(fromPerftest, link);
 }
 
 function init(name: string, flags: InitFlags): void {
   const file = /\.ya?ml$/i.test(name) ? name : `${name}.yaml`;
-  if (!create(file, textFor(file, flags))) {
+  const { text, notes } = draftOf(file, flags);
+  for (const note of notes) tell(note);
+  if (!create(file, text)) {
     throw badInput(`${file} already exists.`, "Give another name; Harrier does not overwrite it.");
   }
   const schema = join(dirname(file), SCHEMA_FILE);
@@ -62,6 +62,9 @@ export function addInit(program: Command): void {
     .description("write a commented scenario to start from")
     .argument("[name]", "the file's name", "scenario")
     .option("--from-definitions <file>", "start from the topology in a RabbitMQ definitions file")
+    .addOption(
+      new Option("--from-perftest <flags>", "start from PerfTest's flags, in quotes").conflicts("fromDefinitions"),
+    )
     .option("--vhost <name>", "which of that file's virtual hosts")
     .action(init);
 }

@@ -1,31 +1,59 @@
 import process from "node:process";
-import { EXIT, type ExitCode, HarrierError } from "../support/errors.ts";
+import { EXIT, type ExitCode, HarrierError, isBreakdown } from "../support/errors.ts";
 import { complain, tell } from "./output.ts";
 
 /** How long a command may take to clean up and save, once it is to end. The guardian does whatever is left. */
 const GRACE_MS = 3500;
 
+/** A task runner passes on the Ctrl-C that the terminal has sent too, so a signal this soon after is the same one. */
+const ECHO_MS = 700;
+
 const ending = new AbortController();
 const overdue = Promise.withResolvers<ExitCode>();
 let whatIsSaved = (): string => "";
+
+let endedAt = Infinity;
+let timer: ReturnType<typeof setTimeout> | undefined;
+let postponed = false;
 
 /** Resolves, with the exit code, if a command that was told to end has not done so in time. */
 export const graceOver: Promise<ExitCode> = overdue.promise;
 
 /** The failure that ended the command from outside its own course, if one did. */
 export function outsideFailure(): HarrierError | null {
-  return ending.signal.aborted && ending.signal.reason.exitCode === EXIT.broken ? ending.signal.reason : null;
+  return isBreakdown(ending.signal.reason) ? ending.signal.reason : null;
+}
+
+function giveUp(): void {
+  const { reason } = ending.signal;
+  if (isBreakdown(reason)) complain(reason);
+  tell(`Ending without waiting for the clean-up, which goes on in the background. ${whatIsSaved()}`);
+  overdue.resolve((reason as HarrierError).exitCode);
+}
+
+function startGrace(): void {
+  clearTimeout(timer);
+  timer = setTimeout(() => {
+    if (!postponed || isBreakdown(ending.signal.reason)) return giveUp();
+    tell("Accounting for the messages of the round that was cut short. Ctrl-C again throws it away.");
+  }, GRACE_MS);
 }
 
 /** Tells the command to end, for this reason. */
 export function endWith(reason: HarrierError): void {
   if (ending.signal.aborted) return;
   ending.abort(reason);
-  setTimeout(() => {
-    if (reason.exitCode === EXIT.broken) complain(reason);
-    tell(`Ending without waiting for the clean-up, which goes on in the background. ${whatIsSaved()}`);
-    overdue.resolve(reason.exitCode);
-  }, GRACE_MS);
+  endedAt = performance.now();
+  startGrace();
+}
+
+/** Lets an interrupted command outlast its grace until the function that this gives is called. */
+export function postponeEnd(): () => void {
+  postponed = true;
+  return () => {
+    postponed = false;
+    if (performance.now() - endedAt > GRACE_MS) startGrace();
+  };
 }
 
 /**
@@ -35,7 +63,10 @@ export function endWith(reason: HarrierError): void {
 export function onInterrupt(saved = whatIsSaved): AbortSignal {
   whatIsSaved = saved;
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
-    process.on(name, () => endWith(new HarrierError("Interrupted.", EXIT.interrupted)));
+    process.on(name, () => {
+      if (postponed && performance.now() - endedAt > ECHO_MS) giveUp();
+      else endWith(new HarrierError("Interrupted.", EXIT.interrupted));
+    });
   }
   return ending.signal;
 }

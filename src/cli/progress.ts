@@ -1,23 +1,20 @@
 import process from "node:process";
 import { createLogUpdate } from "log-update";
 import { lagged } from "../analysis/bottleneck.ts";
-import type { Observer } from "../experiment/session.ts";
+import type { Observer, Outlook } from "../experiment/observer.ts";
 import { formatCount, formatMetric, formatTime } from "../metrics/format.ts";
-import type { Round } from "../result/schema.ts";
+import type { Result, Round } from "../result/schema.ts";
 import { FATES } from "../result/stories.ts";
 import type { Progress } from "../round/context.ts";
+import { postponeEnd } from "./interrupt.ts";
+import { frame, plainLine, type Scene } from "./live/frame.ts";
+import { RoundSeries } from "./live/series.ts";
 import { tell } from "./output.ts";
 import { savedRounds } from "./show.ts";
 
-/** Milliseconds between progress lines where there is no terminal to redraw. */
-const PLAIN_EVERY = 10_000;
-
-function progressLine(label: string, { phase, elapsed, published, completed }: Progress): string {
-  if (phase === "starting") return `${label}: starting workers`;
-  return `${label}: ${phase}, ${(elapsed / 1000).toFixed(1)} s, ${formatCount(published)} published, ${
-    formatCount(completed)
-  } completed`;
-}
+/** Milliseconds between redraws, and between lines where there is no terminal to redraw. */
+const REDRAW_EVERY = 250;
+const PLAIN_EVERY = 8000;
 
 function roundLine(label: string, round: Round): string {
   const { metrics, elapsed } = round;
@@ -31,28 +28,74 @@ function roundLine(label: string, round: Round): string {
     : `, p99${survivors} ${formatMetric("latency.p99", metrics["latency.p99"])}`;
   return `${label}: ${formatCount(metrics.completed!)} of ${
     formatCount(metrics.expected!)
-  } completed${others}${tail}${lag} (${formatTime(elapsed)})`;
+  } completed${others}${tail}${lag} (${formatTime(elapsed)}${round.conditions.cutShort ? ", cut short" : ""})`;
 }
 
-/** Shows a run on standard error: one live line on a terminal, plain lines otherwise. */
-export function watchProgress(): Observer & { clear(): void; whatIsSaved(): string } {
-  let saved = "Nothing was saved.";
-  const live = process.stderr.isTTY ? createLogUpdate(process.stderr, { showCursor: true }) : null;
-  let lastLine = performance.now();
-  const say = (line: string): void => {
-    live?.clear();
+/** Shows a run on standard error: a live view on a terminal, plain lines otherwise. */
+export class ProgressView implements Observer {
+  readonly #live = process.stderr.isTTY && process.env.TERM !== "dumb"
+    ? createLogUpdate(process.stderr, { showCursor: true })
+    : null;
+  readonly wantsLatencies = this.#live !== null;
+  readonly keeping = postponeEnd;
+  #saved = "Nothing was saved.";
+  #scene: Omit<Scene, "now" | "steps"> = { label: "", progress: null, outlook: null, since: 0 };
+  #series = new RoundSeries();
+  #lastLineAt = -Infinity;
+  #timer: ReturnType<typeof setInterval> | null = null;
+
+  readonly whatIsSaved = (): string => this.#saved;
+
+  /** Takes the view off the screen until there is more to show. */
+  readonly clear = (): void => {
+    if (this.#timer !== null) clearInterval(this.#timer);
+    this.#timer = null;
+    this.#scene.outlook = null;
+    this.#live?.clear();
+  };
+
+  readonly say = (line: string): void => {
+    this.#live?.clear();
     tell(line);
-    lastLine = performance.now();
+    this.#lastLineAt = performance.now();
   };
-  return {
-    say,
-    progress(label, progress) {
-      if (live) live(progressLine(label, progress).replace(/\p{Cc}/gu, ""));
-      else if (performance.now() - lastLine > PLAIN_EVERY) say(progressLine(label, progress));
-    },
-    finished: (label, round) => say(roundLine(label, round)),
-    saved: (folder, result) => saved = savedRounds(folder, result),
-    clear: () => live?.clear(),
-    whatIsSaved: () => saved,
-  };
+
+  doing(what: string): void {
+    this.#show({ label: what, progress: null, since: performance.now() });
+  }
+
+  outlook(outlook: Outlook): void {
+    this.#scene.outlook = outlook;
+  }
+
+  progress(label: string, progress: Progress): void {
+    if (progress.phase === "starting") this.#series = new RoundSeries();
+    if (!this.#live) {
+      for (const { told } of progress.faults.slice(this.#scene.progress?.faults.length)) this.say(`${label}: ${told}`);
+    }
+    this.#series.add(progress);
+    this.#show({ label, progress });
+  }
+
+  finished(label: string, round: Round): void {
+    this.say(roundLine(label, round));
+  }
+
+  saved(folder: string, result: Result): void {
+    this.#saved = savedRounds(folder, result);
+  }
+
+  #show(changes: Partial<Scene>): void {
+    Object.assign(this.#scene, changes);
+    if (this.#timer !== null) return;
+    this.#timer = setInterval(() => this.#draw(), REDRAW_EVERY);
+    this.#draw();
+  }
+
+  #draw(): void {
+    const scene = { ...this.#scene, steps: this.#series.steps, now: performance.now() };
+    const { columns, rows } = process.stderr;
+    if (this.#live) this.#live(frame(scene, { columns: columns || 80, rows: rows || 24 }));
+    else if (scene.now - this.#lastLineAt > PLAIN_EVERY) this.say(plainLine(scene));
+  }
 }

@@ -15,6 +15,8 @@ const KEPT = [
   "set",
   "vary",
   "rounds",
+  "budget",
+  "against",
   "runtime",
   "url",
   "broker",

@@ -1,10 +1,15 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { refuseChangedWorkload, workloadChanges } from "../analysis/changes.ts";
 import { exitCodeOf, worstExit } from "../analysis/outcome.ts";
+import { FEWEST_ROUNDS } from "../analysis/sequential.ts";
+import { openCheckout } from "../experiment/checkout.ts";
+import type { Outcome } from "../experiment/experiment.ts";
 import { preflight, unfitness } from "../experiment/preflight.ts";
 import { indexFile, noteNotRun, updateIndex } from "../experiment/results-index.ts";
 import { runPlan } from "../experiment/run.ts";
 import { openResult } from "../experiment/saved.ts";
+import type { SessionOptions } from "../experiment/session.ts";
+import { formatTime } from "../metrics/format.ts";
 import { someOf } from "../report/content/words.ts";
 import { claimsText } from "../report/terminal.ts";
 import type { Result } from "../result/schema.ts";
@@ -12,24 +17,43 @@ import { loadPlans } from "../scenario/load.ts";
 import type { Plan } from "../scenario/settings.ts";
 import { SUITES } from "../scenario/source/builtins.ts";
 import { badInput, type ExitCode } from "../support/errors.ts";
+import { sum } from "../support/sum.ts";
 import { addLoadFlags, brokerChoice, type LoadFlags, wholeNumber } from "./flags.ts";
 import { onInterrupt } from "./interrupt.ts";
 import { listBuiltins } from "./list.ts";
 import { print, shortPath, tell, view } from "./output.ts";
-import { watchProgress } from "./progress.ts";
+import { ProgressView } from "./progress.ts";
 import { repeatCommand } from "./repeat-command.ts";
 import { showNotStarted, showOutcome } from "./show.ts";
 
 interface RunFlags extends LoadFlags {
-  rounds?: number;
+  rounds?: number | "auto";
+  budget?: string;
   baseline?: string;
+  against?: string;
   tolerance?: string;
   allowChanges?: boolean;
 }
 
-function checkGate(plans: Plan[], baseline: Result | null, { tolerance, allowChanges }: RunFlags): void {
+/** Refuses a budget that would do nothing, and says so if the plan's own load does not fit into one. */
+function checkBudget(plans: Plan[], { budget, against }: RunFlags): void {
+  const auto = plans.filter(({ rounds }) => rounds === "auto");
+  if (budget !== undefined && auto.length === 0 && plans.length > 0) throw badInput("--budget needs --rounds auto.");
+  for (const { name, variants, budget } of auto) {
+    const least = FEWEST_ROUNDS * (against ? 2 : 1) * sum(variants.map(({ settings }) => settings.duration ?? 0));
+    if (least <= budget) continue;
+    tell(
+      `${name} takes over ${formatTime(least)} to decide on a measurement, and the budget is ${
+        formatTime(budget)
+      }. Raise --budget.`,
+    );
+  }
+}
+
+function checkGate(plans: Plan[], baseline: Result | null, { tolerance, allowChanges, against }: RunFlags): void {
   if (baseline === null) {
-    if (tolerance !== undefined || allowChanges) throw badInput("--tolerance and --allow-changes need --baseline.");
+    if (allowChanges) throw badInput("--allow-changes needs --baseline.");
+    if (tolerance !== undefined && against === undefined) throw badInput("--tolerance needs --against or --baseline.");
     return;
   }
   if (plans.length !== 1) throw badInput(`A baseline is the result of one scenario, and ${plans.length} were given.`);
@@ -39,18 +63,26 @@ function checkGate(plans: Plan[], baseline: Result | null, { tolerance, allowCha
   }
 }
 
+async function runAgainst(against: string, plan: Plan, options: SessionOptions): Promise<Outcome> {
+  options.observer.doing(`Checking out ${against}`);
+  const checkout = await openCheckout(against, plan, options.signal);
+  options.observer.say(`The old side is ${checkout.name}.`);
+  return await runPlan(plan, options, checkout).finally(checkout.remove);
+}
+
 async function run(targets: string[], flags: RunFlags): Promise<ExitCode> {
   if (targets.length === 0) return await listBuiltins();
-  const { out, json } = flags;
+  const { out, json, against, allowChanges = false } = flags;
+  if (against?.trim() === "") throw badInput("--against is empty.", "Give a git ref or a folder.");
   const broker = await brokerChoice(flags);
   const baseline = flags.baseline === undefined
     ? null
-    : { path: flags.baseline, result: await openResult(flags.baseline) };
+    : { path: flags.baseline, result: await openResult(flags.baseline), allowChanges };
   // The baseline's seed has its faults pick the same workers.
   const loaded = await loadPlans(targets, {
     ...flags,
     seed: flags.seed ?? baseline?.result.seed,
-    hasBaseline: baseline !== null,
+    gatedBy: against !== undefined ? "checkout" : baseline ? "baseline" : undefined,
   });
   const unasked = ({ target }: Plan): boolean =>
     targets.some((name) => SUITES.get(name)?.includes(target!)) && !targets.includes(target!);
@@ -60,20 +92,22 @@ async function run(targets: string[], flags: RunFlags): Promise<ExitCode> {
   );
   for (const plan of plans) preflight(plan, broker);
   checkGate(plans, baseline?.result ?? null, flags);
+  checkBudget(plans, flags);
   for (const plan of skipped) {
     const { why } = unfitness(plan, broker)!;
     tell(`Skipping ${plan.name}: it ${why}`);
     await noteNotRun(out, plan, "skipped", `Not run: it ${why}`);
   }
 
-  const observer = watchProgress();
+  const observer = new ProgressView();
   const signal = onInterrupt(observer.whatIsSaved);
   const results: Result[] = [];
   const codes: ExitCode[] = [];
   const waiting = [...plans];
   for (let plan; !signal.aborted && (plan = waiting.shift());) {
     const options = { broker, out, command: repeatCommand("run", plan, flags, broker), signal, observer };
-    const outcome = await runPlan(plan, options, baseline).finally(observer.clear)
+    const running = against === undefined ? runPlan(plan, options, baseline) : runAgainst(against, plan, options);
+    const outcome = await running.finally(observer.clear)
       .catch(async (error) => void codes.push(await showNotStarted(plan!, error, out, signal)));
     // A broker that cannot be had for one scenario cannot be had for the next.
     if (!outcome) break;
@@ -98,9 +132,17 @@ export function addRun(program: Command, exit: (code: ExitCode) => void): void {
     .description("run scenarios and judge their claims; with none, list the built-in ones")
     .argument("[scenario...]", "built-in names, files or folders, `all` or `all-clusters`");
   addLoadFlags(command)
-    .option("--rounds <n>", "repeats of each variant", wholeNumber)
+    .option(
+      "--rounds <n>",
+      "repeats of each variant, or auto: until every verdict is decided",
+      (text) => text === "auto" ? text : wholeNumber(text),
+    )
+    .option("--budget <time>", "with auto, the time after which no round is added (default: 5m)")
+    .addOption(
+      new Option("--against <ref>", "fail on a regression against this git ref or folder").conflicts("baseline"),
+    )
     .option("--baseline <result>", "fail on a regression against this saved result")
     .option("--tolerance <percent>", "the change that the gate lets through (default: 10%)")
-    .option("--allow-changes", "compare even though the workload differs from the baseline's")
+    .option("--allow-changes", "compare even though the baseline's workload, machine or broker differs")
     .action(async (targets: string[], flags: RunFlags) => exit(await run(targets, flags)));
 }

@@ -20,6 +20,12 @@ export function savedRounds(folder: string, { name, variants, capacity }: Result
     ? [sum(capacity.variants.map(({ steps }) => steps.length)), "step"]
     : [sum(variants.map(({ rounds }) => rounds.length)), "round"];
   if (count === 0) return `No ${noun} of ${name} had finished, so no figures were saved.`;
+  const cut = !capacity && variants.some(({ rounds }) => rounds.at(-1)?.conditions.cutShort);
+  if (cut) {
+    return `${counted(count, noun)} of ${name}, the last cut short, ${count === 1 ? "is" : "are"} saved in ${
+      shortPath(folder)
+    }.`;
+  }
   return `${counted(count, noun)} of ${name} had finished, and ${count === 1 ? "is" : "are"} saved in ${
     shortPath(folder)
   }.`;

@@ -7,7 +7,7 @@ import type { Plan } from "../scenario/settings.ts";
 import { badInput, EXIT, type ExitCode, HarrierError } from "../support/errors.ts";
 import { addLoadFlags, brokerChoice, type LoadFlags, wholeNumber } from "./flags.ts";
 import { onInterrupt } from "./interrupt.ts";
-import { watchProgress } from "./progress.ts";
+import { ProgressView } from "./progress.ts";
 import { repeatCommand } from "./repeat-command.ts";
 import { showNotStarted, showOutcome } from "./show.ts";
 
@@ -47,7 +47,7 @@ async function size(target: string, flags: SizeFlags): Promise<ExitCode> {
     );
   }
   preflight(plan, broker);
-  const observer = watchProgress();
+  const observer = new ProgressView();
   const signal = onInterrupt(observer.whatIsSaved);
   const options = { broker, out: flags.out, command: repeatCommand("size", plan, flags, broker), signal, observer };
   const outcome = await findSize(plan, { path, most, planAt }, options).finally(observer.clear)

@@ -6,7 +6,11 @@ import { print } from "./output.ts";
 
 async function validate(targets: string[], { json, ...flags }: ScenarioFlags & { json?: boolean }): Promise<void> {
   for (const { name, variants, rounds, claims, resolved } of await loadPlans(targets, flags)) {
-    const parts = [counted(variants.length, "variant"), counted(rounds, "round"), counted(claims.length, "claim")];
+    const parts = [
+      counted(variants.length, "variant"),
+      rounds === "auto" ? "rounds until decided" : counted(rounds, "round"),
+      counted(claims.length, "claim"),
+    ];
     print(json ? JSON.stringify(resolved) : `${name} is valid: ${parts.join(", ")}`);
   }
 }

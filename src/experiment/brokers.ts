@@ -51,7 +51,9 @@ export class Brokers {
     const { broker: choice, observer, signal } = this.options;
     const workloads = [settings, ...this.all].map(workloadOf);
     const { nodes } = settings.broker;
-    if (nodes > 1 && !choice.urls) observer.say(`Starting a cluster of ${nodes} nodes.`);
+    observer.doing(
+      choice.urls ? "Connecting to your broker" : `Starting ${nodes > 1 ? `a cluster of ${nodes} nodes` : "RabbitMQ"}`,
+    );
     const needs = {
       managed: workloads.some((each) => needsVirtualHost(each) || each.broker.plugins?.length),
       relayed: workloads.some((each) => harmsBroker(each, "network")),

@@ -4,7 +4,7 @@ import { writeProgress, writeReports } from "../report/write.ts";
 import { saveResult } from "../result/save.ts";
 import type { Result, Round } from "../result/schema.ts";
 import type { Plan } from "../scenario/settings.ts";
-import { broken, EXIT, HarrierError, unforeseen } from "../support/errors.ts";
+import { broken, type HarrierError, isBreakdown, unforeseen } from "../support/errors.ts";
 import { Session, type SessionOptions } from "./session.ts";
 
 export interface Outcome {
@@ -21,6 +21,8 @@ export interface Experiment {
   perform(session: Session, result: Result, save: (latest: Round) => Promise<void>): Promise<void>;
   /** Brings the verdicts up to date with the rounds, whose summaries are. `folder` is the run's. */
   judge(result: Result, folder: string): void;
+  /** Further results, which are kept with the chief one. */
+  others?(): { session: Session; result: Result }[];
 }
 
 /**
@@ -31,10 +33,14 @@ export async function runExperiment(plan: Plan, options: SessionOptions, experim
   const session = new Session(plan, options);
   let result: Result;
   let failure: HarrierError | null = null;
+  const all = (): { session: Session; result: Result }[] => [...experiment.others?.() ?? [], { session, result }];
   const save = async (): Promise<void> => {
-    for (const variant of result.variants) variant.summary = summarise(variant.rounds);
-    experiment.judge(annotate(result), session.folder);
-    await saveResult(session.folder, result);
+    for (const { result } of all()) {
+      for (const variant of result.variants) variant.summary = summarise(variant.rounds);
+      annotate(result);
+    }
+    experiment.judge(result, session.folder);
+    for (const { session, result } of all()) await saveResult(session.folder, result);
     options.observer.saved(session.folder, result);
     await writeProgress(session.folder, result);
   };
@@ -43,6 +49,7 @@ export async function runExperiment(plan: Plan, options: SessionOptions, experim
     try {
       await experiment.perform(session, result, async ({ conditions: { cutShort } }) => {
         await save();
+        options.signal.throwIfAborted();
         if (cutShort === null) return;
         throw broken(
           `The run was stopped early because ${cutShort}.`,
@@ -57,14 +64,15 @@ export async function runExperiment(plan: Plan, options: SessionOptions, experim
     }
     await save();
   } finally {
+    options.observer.doing("Closing, and writing the reports");
     await session.close();
   }
-  await writeReports(session.folder, result);
+  for (const { session, result } of all().reverse()) await writeReports(session.folder, result);
   return { result, folder: session.folder, failure };
 }
 
 /** Null for an interrupt. A signal can also carry a failure from outside the run. */
 function failureOf(error: unknown, signal: AbortSignal): HarrierError | null {
   if (!signal.aborted) return unforeseen(error);
-  return signal.reason instanceof HarrierError && signal.reason.exitCode === EXIT.broken ? signal.reason : null;
+  return isBreakdown(signal.reason) ? signal.reason : null;
 }

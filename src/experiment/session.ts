@@ -11,28 +11,23 @@ import type { Runtime } from "../process/self.ts";
 import { variantSlug } from "../report/names.ts";
 import { FORMAT, type Result, type Round, type RuntimeInfo, type VariantResult } from "../result/schema.ts";
 import { type Story, writeStories } from "../result/stories.ts";
-import type { Progress } from "../round/context.ts";
 import { DEADLINES } from "../round/deadlines.ts";
 import { runRound } from "../round/round.ts";
 import type { Plan, Variant } from "../scenario/settings.ts";
-import { badInput, messageOf } from "../support/errors.ts";
+import { badInput, isBreakdown, messageOf } from "../support/errors.ts";
 import type { ExchangeType } from "../topology/topology.ts";
 import { oracleOf } from "../workload/oracle.ts";
 import { workloadOf } from "../workload/patterns.ts";
 import { relayedRoles, type Workload } from "../workload/workload.ts";
 import { Brokers } from "./brokers.ts";
 import { environmentOf, runtimeInfo } from "./environment.ts";
+import type { Observer } from "./observer.ts";
 
 /** Before a command, makes a shell refuse to repeat a run on another broker than the user's. */
 export const NEEDS_URL = 'HARRIER_URL="${HARRIER_URL:?}"';
 
-/** Hears what a run is doing. */
-export interface Observer {
-  say(line: string): void;
-  progress(label: string, progress: Progress): void;
-  finished(label: string, round: Round): void;
-  saved(folder: string, result: Result): void;
-}
+/** A round that has had load for this many milliseconds is worth keeping when the run is interrupted. */
+const WORTH_KEEPING = 2000;
 
 export interface SessionOptions {
   broker: BrokerChoice;
@@ -66,7 +61,7 @@ export class Session {
   folder = "";
   readonly #id = randomBytes(4).toString("hex");
   readonly #startedAt = new Date().toISOString();
-  readonly #brokers: Brokers;
+
   /** By name, in the order in which they were added. */
   readonly #variants = new Map<string, VariantResult>();
   /** How many rounds each variant has begun, by its name. */
@@ -74,17 +69,27 @@ export class Session {
   readonly #runtimes = new Map<Runtime | undefined, RuntimeInfo>();
   #rounds = 0;
 
-  constructor(readonly plan: Plan, readonly options: SessionOptions) {
-    this.#brokers = new Brokers(plan.variants.map(({ settings }) => settings), options);
+  /** A user's commands run in `workingFolder`. */
+  constructor(
+    readonly plan: Plan,
+    readonly options: SessionOptions,
+    readonly workingFolder = plan.folder,
+    private readonly brokers = new Brokers(plan.variants.map(({ settings }) => settings), options),
+  ) {}
+
+  /** Opens another on the same brokers, in a folder within this one's, whose commands run elsewhere. */
+  async fork(name: string, workingFolder: string): Promise<{ session: Session; result: Result }> {
+    const session = new Session(this.plan, this.options, workingFolder, this.brokers);
+    return { session, result: await session.open(join(this.folder, name)) };
   }
 
   /** Starts what is needed, and gives a result with no rounds yet. */
-  async open(): Promise<Result> {
+  async open(folder?: string): Promise<Result> {
     const { plan } = this;
 
     this.#makeFolder(join(this.options.out, plan.name));
     const variants = await Array.fromAsync(plan.variants, (variant) => this.add(variant));
-    this.folder = resolve(
+    this.folder = folder ?? resolve(
       this.options.out,
       plan.name,
       `${this.#startedAt.slice(0, 19).replaceAll(":", "")}Z-${this.#id}`,
@@ -102,8 +107,9 @@ export class Session {
       startedAt: this.#startedAt,
       command: this.options.command,
       seed: plan.seed,
-      plannedRounds: plan.rounds,
-      gate: plan.gate,
+      plannedRounds: plan.rounds === "auto" ? 0 : plan.rounds,
+      auto: null,
+      gate: { metrics: plan.gate.metrics ?? null, tolerance: plan.gate.tolerance },
       scenario: plan.resolved,
       environment: environmentOf(variants[0].broker, variants[0].runtime),
       variants,
@@ -120,7 +126,7 @@ export class Session {
   async add(variant: Variant): Promise<VariantResult> {
     const { name, settings } = variant;
     const workload = workloadOf(settings);
-    const { info: broker } = await this.#brokers.for(settings);
+    const { info: broker } = await this.brokers.for(settings);
     const result: VariantResult = {
       ...{ ...variant, broker, rounds: [], summary: summarise([]) },
       topology: outlineOfTopology(workload),
@@ -132,9 +138,24 @@ export class Session {
     return result;
   }
 
-  /** Rounds with the same number pick the same workers for their faults, whatever the variant. */
-  async round({ name, settings: { learned: _, ...settings } }: Variant, number: number, label: string): Promise<Round> {
-    const { signal, observer } = this.options;
+  /**
+   * Rounds with the same number pick the same workers for their faults, whatever the variant. With `keepIfInterrupted`,
+   * an interrupt cuts a long round short, and it is given all the same.
+   */
+  async round(
+    { name, settings: { learned: _, ...settings } }: Variant,
+    number: number,
+    label: string,
+    { keepIfInterrupted = false } = {},
+  ): Promise<Round> {
+    const { signal: interrupt, observer } = this.options;
+    interrupt.throwIfAborted();
+    const [abort, cutShort] = [new AbortController(), new AbortController()];
+    const { signal } = abort;
+    let long = false;
+    const onInterrupt = (): void =>
+      (keepIfInterrupted && long && !isBreakdown(interrupt.reason) ? cutShort : abort).abort(interrupt.reason);
+    interrupt.addEventListener("abort", onInterrupt);
     const order = this.#rounds++;
     const slug = variantSlug(name, [...this.#variants.keys()].indexOf(name));
     const own = `round-${this.#begun.set(name, (this.#begun.get(name) ?? 0) + 1).get(name)}`;
@@ -143,30 +164,36 @@ export class Session {
     try {
       const history = await runRound({
         workload: workloadOf(settings),
-        broker: await this.#brokers.for(settings),
+        broker: await this.brokers.for(settings),
         prefix: `harrier.${this.#id}.${order}`,
         seed: [this.plan.seed, number],
-        workingFolder: this.plan.folder,
+        workingFolder: this.workingFolder,
         logFolder: join(this.folder, "logs", slug, own),
         relayed: this.plan.variants.flatMap((variant) => relayedRoles(workloadOf(variant.settings))),
         deadlines: DEADLINES,
         signal,
-        onProgress: (progress) => observer.progress(label, progress),
+        cutShort: cutShort.signal,
+        followLatencies: observer.wantsLatencies,
+        onProgress(progress) {
+          long = progress.elapsed >= WORTH_KEEPING;
+          observer.progress(label, progress);
+        },
       }, journals.path);
-      if (history.impaired !== null) await this.#brokers.discard(settings);
+      if (history.impaired !== null) await this.brokers.discard(settings);
       const keep = (stories: Iterable<Story>): Promise<void> => writeStories(join(this.folder, file), stories, signal);
-      const { stories, ...account } = await reconcile(history, { keep, signal });
+      const { stories, ...account } = await reconcile(history, { keep, signal }).finally(observer.keeping());
       const round = { order, ...account, stories: stories.kept > 0 ? { file, ...stories } : null };
       this.#learn(this.#variants.get(name)!, history, round);
       observer.finished(label, round);
       return round;
     } finally {
+      interrupt.removeEventListener("abort", onInterrupt);
       await journals.remove();
     }
   }
 
   async close(): Promise<void> {
-    await this.#brokers.close();
+    await this.brokers.close();
   }
 
   /** What a user's programs declared and published is known only from a round. */

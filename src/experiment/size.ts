@@ -55,7 +55,8 @@ export interface SizeQuestion {
 export function findSize(first: Plan, { path, most, planAt }: SizeQuestion, options: SessionOptions): Promise<Outcome> {
   const trials = new Map<number, { plan: Plan; variant: VariantResult } | HarrierError>();
   const claimsAt = (plan: Plan, variant: VariantResult): Pick<Result, "claims" | "skipped"> =>
-    judgePlan({ ...plan, rounds: variant.rounds.length }, [variant]);
+    judgePlan(plan, [variant], { plannedRounds: variant.rounds.length, tentative: true });
+  const deciding = first.rounds === "auto" ? DECIDING_ROUNDS : Math.max(first.rounds, DECIDING_ROUNDS);
   const stepsSoFar = (): Step[] =>
     [...trials].sort(([a], [b]) => a - b).map(([value, trial]): Step => {
       if (trial instanceof HarrierError) {
@@ -74,7 +75,7 @@ export function findSize(first: Plan, { path, most, planAt }: SizeQuestion, opti
   return runExperiment(first, options, {
     async perform(session, result, save) {
       if (!runsOn(result.variants[0], first.versions)) return;
-      for (let value; (value = nextValue(stepsSoFar(), most, Math.max(first.rounds, DECIDING_ROUNDS))) !== null;) {
+      for (let value; (value = nextValue(stepsSoFar(), most, deciding)) !== null;) {
         if (!trials.has(value)) {
           const plan = await planAt(value);
           if (plan instanceof HarrierError) {

@@ -166,15 +166,18 @@ export class JournalReader {
   extra = 0;
   queue = 0;
   origin = 0;
-  readonly #bytes = new Uint8Array(BUFFER_BYTES);
-  readonly #view = new DataView(this.#bytes.buffer);
+  readonly #bytes: Uint8Array;
+  readonly #view: DataView;
   #position = 0;
   #at = 0;
   #filled = 0;
 
-  constructor(readonly path: string) {}
+  constructor(readonly path: string, recordsAtOnce = BUFFER_BYTES / RECORD_BYTES) {
+    this.#bytes = new Uint8Array(recordsAtOnce * RECORD_BYTES);
+    this.#view = new DataView(this.#bytes.buffer);
+  }
 
-  /** Moves to the next record; false at the end. */
+  /** Moves to the next record; false at the end, from where it can go on once more is written. */
   next(): boolean {
     if (this.#at === this.#filled && !this.#refill()) return false;
     const at = this.#at;
@@ -194,7 +197,7 @@ export class JournalReader {
   #refill(): boolean {
     const file = openSync(this.path, "r");
     try {
-      const read = readSync(file, this.#bytes, 0, BUFFER_BYTES, this.#position);
+      const read = readSync(file, this.#bytes, 0, this.#bytes.length, this.#position);
       this.#filled = read - read % RECORD_BYTES;
     } finally {
       closeSync(file);

@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import type { Message, Options } from "amqplib";
-import { bodyOf, type MESSAGE_PLACEHOLDERS, templateParts, textsIn } from "../scenario/schema/message.ts";
+import { bodyOf, type MESSAGE_PLACEHOLDERS, templateParts, textsIn } from "../scenario/message-text.ts";
 import { sizeByMessage } from "../workload/draws.ts";
 import { membersOf, type ProducerGroup, type Workload } from "../workload/workload.ts";
 import { Bodies, formatId, formatUuid, parseId } from "./identity.ts";

@@ -17,6 +17,12 @@ export interface Whereto {
   workingFolder: string;
 }
 
+/** What every command of a user's inherits: all but Harrier's own variables, some of which hold a password. */
+export function inheritedEnvironment(): Errand["env"] {
+  const { HARRIER_URL: _, HARRIER_MANAGEMENT_URL: _management, AMQP_QUEUE: _queue, ...inherited } = process.env;
+  return inherited;
+}
+
 /** A user's command and its environment, with their placeholders filled in. It runs without a shell. */
 export function commandLine(
   command: string[],
@@ -25,9 +31,8 @@ export function commandLine(
 ): Omit<Errand, "log"> {
   const { host, port, username: user, password, vhost } = address;
   const values = { url: secretUrl(address), host, port: `${port}`, user, password, vhost, queue: queue ?? "", dir };
-  const { HARRIER_URL: _, HARRIER_MANAGEMENT_URL: _management, AMQP_QUEUE: _queue, ...inherited } = process.env;
   const env = {
-    ...inherited,
+    ...inheritedEnvironment(),
     ...present({ AMQP_URL: values.url, AMQP_QUEUE: queue }),
     // Python holds back output to a pipe, and a `done` that dies in its buffer would be counted as a loss.
     PYTHONUNBUFFERED: "1",

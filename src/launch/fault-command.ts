@@ -1,16 +1,11 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { formatTime } from "../metrics/format.ts";
-import { CLEAN_EXIT } from "../process/child.ts";
-import { type Errand, startErrand } from "../process/errand.ts";
+import { type Errand, runErrand } from "../process/errand.ts";
 import { guard } from "../process/guardian.ts";
-import { signalGroup } from "../process/remove.ts";
-import { inTime, pause } from "../support/deadline.ts";
+import { pause } from "../support/deadline.ts";
 import { broken } from "../support/errors.ts";
 import { commandLine, type Whereto } from "./environment.ts";
 
 const LOG = "command.log";
-const QUOTED_LINES = 8;
 
 /** Where a fault's commands run, for how long each may, and what ends the round. */
 export interface CommandSetting {
@@ -50,24 +45,12 @@ export class FaultCommand {
     return { ...line, env, log: join(logFolder, LOG) };
   }
 
-  /** With a `signal` it is ended by that, and with Harrier. */
   async #carryOut(name: string, command: string[], signal?: AbortSignal): Promise<void> {
     const { ms, whereto } = this.setting;
-    const errand = this.#errand(command);
-    const { pid: group, ended } = startErrand(errand);
-    const withdraw = signal && group ? guard({ group }) : undefined;
-    let finished = false;
-    try {
-      finished = await inTime(ended, ms, signal);
-    } finally {
-      if (!finished && group) signalGroup(group, "SIGKILL");
-      withdraw?.();
-    }
-    const how = finished ? await ended : `had not ended after ${formatTime(ms)}`;
-    if (how === CLEAN_EXIT) return;
-    const said = readFileSync(errand.log, "utf8").slice(-2000).trim().split("\n").slice(-QUOTED_LINES).join("\n  ");
+    const failure = await runErrand(this.#errand(command), ms, signal);
+    if (failure === null) return;
     throw broken(
-      `The fault's ${name} command (${command[0]}) ${how}.${said && `\nThe end of ${errand.log}:\n  ${said}`}`,
+      `The fault's ${name} command (${command[0]}) ${failure}`,
       name === "recover"
         ? "Your broker may still be down: check it."
         : `It runs in ${whereto.workingFolder}, without a shell, and must exit with 0.`,

@@ -170,7 +170,11 @@ function accountOf(
     conditions: {
       rushed: sum([...tallies.values()].map(({ rushed }) => rushed)),
       unsent: sum(
-        publishes.books.map(({ schedule, sent }) => schedule.paced ? schedule.quota - sent.length : 0),
+        publishes.books.map(({ schedule, sent }) =>
+          schedule.paced
+            ? Math.max(0, (history.halted ? schedule.dueBy(history.halted.at) : schedule.quota) - sent.length)
+            : 0
+        ),
       ),
       gaveUp: metrics.undrained === 0 ? null : whyUndrained(deliveries, narrator),
       cutShort: history.halted?.reason ?? null,

@@ -1,7 +1,12 @@
 import { spawn } from "node:child_process";
-import { closeSync, mkdirSync, openSync } from "node:fs";
+import { closeSync, createReadStream, mkdirSync, openSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { endOf } from "./child.ts";
+import { text } from "node:stream/consumers";
+import { formatTime } from "../metrics/format.ts";
+import { inTime } from "../support/deadline.ts";
+import { CLEAN_EXIT, endOf } from "./child.ts";
+import { guard } from "./guardian.ts";
+import { signalGroup } from "./remove.ts";
 
 /** A user's command that must finish, and may leave a service running, whatever becomes of Harrier. */
 export interface Errand {
@@ -22,4 +27,29 @@ export function startErrand({ command: [program, ...args], cwd, env, log }: Erra
   const child = spawn(program, args, { cwd, env, detached: true, stdio: ["ignore", output, output] });
   closeSync(output);
   return { pid: child.pid, ended: endOf(child) };
+}
+
+const QUOTED_LINES = 8;
+
+/**
+ * Runs it to its end, for up to `ms`. Gives null if it exits with 0, and else how it ended, with the end of its output.
+ * With a `signal` it is ended by that, and with Harrier.
+ */
+export async function runErrand(errand: Errand, ms: number, signal?: AbortSignal): Promise<string | null> {
+  const { pid: group, ended } = startErrand(errand);
+  const withdraw = signal && group ? guard({ group }) : undefined;
+  let finished = false;
+  try {
+    finished = await inTime(ended, ms, signal);
+  } finally {
+    if (!finished && group) signalGroup(group, "SIGKILL");
+    withdraw?.();
+  }
+  const how = finished ? await ended : `had not ended after ${formatTime(ms)}`;
+  if (how === CLEAN_EXIT) return null;
+  const start = Math.max(0, statSync(errand.log).size - 2000);
+  const said = (await text(createReadStream(errand.log, { start }))).trim().split("\n").slice(-QUOTED_LINES).join(
+    "\n  ",
+  );
+  return `${how}.${said && `\nThe end of ${errand.log}:\n  ${said}`}`;
 }

@@ -47,7 +47,9 @@ function document(name: string, cases: Case[], timing: Record<string, string>): 
 }
 
 function gateCases({ rows }: Comparison): Case[] {
-  return rows.map((row) => ({ ...row, name: `${row.metric} does not regress` }));
+  return rows.map((row) => (
+    { ...row, name: `${row.metric} does not regress`, verdict: row.verdict === "not gated" ? "skipped" : row.verdict }
+  ));
 }
 
 /** Loss that no claim forbids fails nothing, but it comes first. */

@@ -299,6 +299,8 @@ const claim = z.object({
   verdict: z.enum(["holds", "fails", "inconclusive"]),
   /** One plain sentence with the numbers behind the verdict. */
   evidence: z.string(),
+  /** Whether it is inconclusive only for want of rounds. */
+  open: z.boolean().default(false),
   metric: metricName,
   relation: z.enum(["is", "below", "above"]),
   bound: z.number(),
@@ -347,12 +349,16 @@ const comparison = z.object({
   /** As a fraction: 0.1 is 10%. */
   tolerance: z.number(),
   verdict: z.enum(["passed", "regressed", "inconclusive"]),
+  /** Whether the two sides ran in interleaved pairs, and not at different times. */
+  paired: z.boolean().default(false),
   workloadChanges: z.array(difference),
   environmentChanges: z.array(difference),
   rows: z.array(z.object({
     variant: z.string(),
     metric: metricName,
-    verdict: z.enum(["regressed", "improved", "within tolerance", "inconclusive"]),
+    verdict: z.enum(["regressed", "improved", "within tolerance", "inconclusive", "not gated"]),
+    /** Whether it is inconclusive only for want of rounds. */
+    open: z.boolean().default(false),
     evidence: z.string(),
     /** The summary value and each round's value, on either side. */
     old: maybe,
@@ -421,9 +427,14 @@ export const resultSchema = z.object({
   /** The command that repeats the run, seed included, quoted for a POSIX shell. */
   command: z.string(),
   seed: z.number(),
-  /** The rounds planned for each variant. */
+  /** The rounds planned for each variant; with `auto`, those begun. */
   plannedRounds: count,
-  gate: z.object({ metrics: z.array(metricName), tolerance: z.number() }),
+  /** Set with `rounds: auto`: the milliseconds allowed, and why no round was added. */
+  auto: z.object({ budget: amount, endedBy: z.enum(["verdicts", "budget", "limit"]).nullable() }).nullable().default(
+    null,
+  ),
+  /** `metrics` is null where each variant is gated on what can move at its pace. */
+  gate: z.object({ metrics: z.array(metricName).nullable(), tolerance: z.number() }),
   scenario: z.record(z.string(), z.unknown()),
   environment,
   variants: z.array(variant).min(1),
@@ -433,7 +444,7 @@ export const resultSchema = z.object({
   warnings: z.array(warning),
   /** Set by `size`. */
   size: sizeFinding.nullable().default(null),
-  /** Set by `run --baseline`. */
+  /** Set by `run --baseline` and `run --against`. */
   comparison: comparison.nullable(),
   /** Set by `capacity`: the bound in milliseconds, the first variant's finding, and every variant's. */
   capacity: capacityFinding.extend({

@@ -1,6 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { Address } from "../amqp/address.ts";
 import type { Broker } from "../broker/broker.ts";
+import type { FaultFacts } from "../history/history.ts";
 import type { Author } from "../history/journal.ts";
 import { RoundLogs } from "../launch/logs.ts";
 import { abortable, pause } from "../support/deadline.ts";
@@ -26,6 +27,9 @@ export interface RoundSpec {
   relayed?: Author["role"][];
   deadlines: Deadlines;
   signal: AbortSignal;
+  /** Ends the load early, after which the round drains briefly and is still given. */
+  cutShort?: AbortSignal;
+  followLatencies?: boolean;
   onProgress(progress: Progress): void;
 }
 
@@ -33,9 +37,22 @@ export interface Progress {
   phase: "starting" | "publishing" | "fault" | "draining" | "reconciling";
   /** Milliseconds since the first publish. */
   elapsed: number;
+  /** Milliseconds until the round should be over; null where that cannot be told. */
+  left: number | null;
+  /** Live counts, which include repeats. Only the ledger's are exact. */
   published: number;
   completed: number;
+  backlog: number;
+  /** Of the completions since the last report, in milliseconds, if they are followed. */
+  latencies: number[];
+  /** Every fault so far. `told` is as in "consumer 0 was killed at 1 s". */
+  faults: (Pick<FaultFacts, "action" | "target"> & { told: string; over: boolean })[];
 }
+
+export const STARTING: Progress = {
+  ...{ phase: "starting", elapsed: 0, left: null, published: 0, completed: 0, backlog: 0 },
+  ...{ latencies: [], faults: [] },
+};
 
 /** What all parts of one round share: its plan, its clock, the signal that ends it, and word of any change. */
 export class RoundContext {

@@ -74,7 +74,7 @@ export class FaultScheduler {
       this.#awaitingPublished++;
       await context.until(() => pool.publishedAt !== null);
       this.#awaitingPublished--;
-      return await this.#strike(fault, entry, random);
+      return this.#cancelled.signal.aborted ? undefined : await this.#strike(fault, entry, random);
     }
     if (!await this.#reach(fault.at)) return;
     await this.#strike(fault, entry, random);

@@ -1,14 +1,15 @@
 import type { History } from "../history/history.ts";
 import { abortable } from "../support/deadline.ts";
-import { sum } from "../support/sum.ts";
 import { harmsBroker, hasPrograms, membersOf } from "../workload/workload.ts";
-import { type Progress, RoundContext, type RoundSpec } from "./context.ts";
+import { type Progress, RoundContext, type RoundSpec, STARTING } from "./context.ts";
 import { Drain } from "./drain.ts";
 import { FaultScheduler } from "./fault-scheduler.ts";
+import { LiveLatencies } from "./live-latencies.ts";
 import { LoadMeter } from "./load-meter.ts";
 import { NodePool } from "./node-pool.ts";
 import { placeWorkers } from "./placement.ts";
 import { Programs } from "./programs.ts";
+import { progressOf } from "./progress.ts";
 import { Queues } from "./queues.ts";
 import { Watchdog } from "./watchdog.ts";
 import { isGone, type Worker } from "./worker.ts";
@@ -17,10 +18,22 @@ import { WorkerPool } from "./worker-pool.ts";
 const PROGRESS_EVERY = 250;
 /** How long deleting a user's broker's queues may hold up an interrupt. They expire if it is not done by then. */
 const CLEAN_UP_MS = 2000;
+/** How long a round that is cut short may drain, and then take to delete its queues. */
+const BRIEF_DRAIN_MS = 1200;
+const BRIEF_CLEAN_UP_MS = 1000;
+const INTERRUPTED = "the run was interrupted";
+
+/** How a round's load ended. `abandoned` says why it was given up with its workers still at it, if it was. */
+interface Ending {
+  doubts: (string | null)[];
+  elapsed: number;
+  abandoned?: string;
+}
 
 /** The live part of a round: start the workers, publish, let the faults strike, and drain. */
 class LiveRound {
   readonly pool: WorkerPool;
+  readonly latencies: LiveLatencies | null;
   readonly #nodes: NodePool;
   readonly #faults: FaultScheduler;
   readonly #programs: Programs;
@@ -39,6 +52,7 @@ class LiveRound {
     this.#faults = new FaultScheduler(context, this.pool, nodes);
     this.#watchdog = new Watchdog(context, this.pool, this.#faults, nodes);
     this.#meter = new LoadMeter(context, this.pool);
+    this.latencies = context.spec.followLatencies ? new LiveLatencies(context, this.pool) : null;
   }
 
   async runAndEnd(): Promise<History> {
@@ -62,12 +76,12 @@ class LiveRound {
     await pool.start();
     this.#meter.run().catch(context.fail);
     const drain = new Drain(context, pool, this.#faults, this.#programs, this.queues);
-    const stranded = context.until(() => this.#watchdog.stranded).then(() => ({ doubts: [], elapsed: context.now() }));
-    const { doubts, elapsed } = await Promise.race([this.#load(late, drain), stranded]);
+    const { doubts, elapsed, abandoned } = await Promise.race([this.#load(late, drain), this.#givenUp()]);
     this.#faults.cancel();
-    await (this.#watchdog.stranded ? pool.abandon() : pool.finish());
+    await (abandoned ? pool.abandon() : pool.finish());
     const { impaired, gutted, watch } = this.#nodes;
-    const unproven = impaired === null ? doubts : context.workload.topology.queues.map(() => impaired);
+    const doubt = impaired ?? abandoned;
+    const unproven = doubt === undefined ? doubts : context.workload.topology.queues.map(() => doubt);
     const ofPrograms = await this.#programs.close();
     context.signal.throwIfAborted();
     return {
@@ -95,7 +109,7 @@ class LiveRound {
   }
 
   /** From the first publish to the end of the drain. Gives, for each queue, why it is not known to be empty. */
-  async #load(late: Worker[], drain: Drain): Promise<{ doubts: (string | null)[]; elapsed: number }> {
+  async #load(late: Worker[], drain: Drain): Promise<Ending> {
     const { context, pool } = this;
     const faults = this.#faults.run().catch(context.fail);
     const published = context.until(() => pool.publishedAt !== null);
@@ -111,15 +125,22 @@ class LiveRound {
     return { doubts, elapsed };
   }
 
-  progress(): Progress {
-    const { context, pool } = this;
-    const working = pool.publishedAt === null ? "publishing" : "draining";
-    return {
-      phase: context.startAt === Infinity ? "starting" : this.#faults.active ? "fault" : working,
-      elapsed: Math.max(0, context.now()),
-      published: sum(pool.sent),
-      completed: pool.total("completed"),
-    };
+  /** Resolves if the cluster is past hope, or once a round that is cut short has had its brief drain. */
+  async #givenUp(): Promise<Ending> {
+    const { context } = this;
+    const { cutShort } = context.spec;
+    cutShort?.addEventListener("abort", context.changed);
+    await context.until(() => this.#watchdog.stranded || cutShort?.aborted === true);
+    if (!this.#watchdog.stranded) {
+      this.#faults.cancel();
+      this.#watchdog.halt(INTERRUPTED);
+      await context.pause(BRIEF_DRAIN_MS);
+    }
+    return { doubts: [], elapsed: context.now(), abandoned: this.#nodes.impaired ?? INTERRUPTED };
+  }
+
+  progress(latencies?: number[]): Progress {
+    return progressOf(this.pool, this.#faults, latencies);
   }
 
   /** A user's publishers go on until they exit, or until the time is up. */
@@ -169,25 +190,29 @@ class LiveRound {
   }
 
   async #reportProgress(): Promise<never> {
-    for (;; await this.context.pause(PROGRESS_EVERY)) this.context.spec.onProgress(this.progress());
+    const { context } = this;
+    for (;; await context.pause(PROGRESS_EVERY)) context.spec.onProgress(this.progress(this.latencies?.read()));
   }
 }
 
 /**
  * One round, in fresh processes and fresh queues, with its journals in `folder`. However it ends, no process or queue
- * is left, but on a broker that it leaves impaired: a private one must then be closed, and on a user's they expire.
+ * is left, but on a broker that it leaves impaired, or when it is cut short: a private one must then be closed, and on a user's they expire.
  */
 export async function runRound(spec: RoundSpec, folder: string): Promise<History> {
   const { signal, deadlines, broker: { control } } = spec;
   const queues = new Queues(spec);
   try {
-    spec.onProgress({ phase: "starting", elapsed: 0, published: 0, completed: 0 });
+    spec.onProgress(STARTING);
     await queues.declare(AbortSignal.any([signal, ...control ? [control.crashed] : []]));
     const round = new LiveRound(new RoundContext(spec, folder, queues), queues);
     const history = await round.runAndEnd();
-    if (history.impaired === null) await queues.delete(signal, deadlines.reconnect);
-    else if (!control) await queues.delete(AbortSignal.timeout(deadlines.reconnect), 0).catch(() => {});
-    spec.onProgress({ ...round.progress(), phase: "reconciling" });
+    const hurried = spec.cutShort?.aborted;
+    if (history.impaired === null && !hurried) await queues.delete(signal, deadlines.reconnect);
+    else if (!control) {
+      await queues.delete(AbortSignal.timeout(hurried ? BRIEF_CLEAN_UP_MS : deadlines.reconnect), 0).catch(() => {});
+    }
+    spec.onProgress({ ...round.progress(round.latencies?.read()), phase: "reconciling" });
     return history;
   } catch (error) {
     // A private broker is about to go, queues and all.

@@ -54,6 +54,13 @@ export class Watchdog {
     }
   }
 
+  /** Ends the publishing early. */
+  halt(reason: string): void {
+    this.halted ??= { at: this.context.now(), reason };
+    this.pool.order("halt");
+    this.context.changed();
+  }
+
   #checkConnections(): void {
     const { reconnect, subscribe } = this.context.spec.deadlines;
     for (const worker of this.pool.workers) {
@@ -118,8 +125,6 @@ export class Watchdog {
     const reason = crowded
       ? `the publishers had reported over ${formatCount(LIMITS.ids)} messages, the most that a round follows`
       : diskShortage(context.folder, sum(pool.sent), Math.max(0, backlog));
-    if (reason === null) return;
-    this.halted = { at: context.now(), reason };
-    pool.order("halt");
+    if (reason !== null) this.halt(reason);
   }
 }

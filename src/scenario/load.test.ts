@@ -12,7 +12,7 @@ const CLEAN = "# A comment\npattern: hello\nmessages: 1000\nconsumers:\n  ack: f
 test("a pattern alone gets every default", async () => {
   const plan = await load("pattern: hello");
   expect(plan).toMatchObject({ name: "s", title: "s", folder, rounds: 1, claims: [] });
-  expect(plan.gate).toEqual({ metrics: ["throughput", "latency.p99", "makespan"], tolerance: 0.1 });
+  expect(plan.gate).toEqual({ tolerance: 0.1 });
   expect(plan.variants).toStrictEqual([{
     name: "default",
     base: "default",

@@ -1,6 +1,7 @@
 import { type MetricName, PERCENTILES } from "../metrics/catalog.ts";
+import { bodyOf } from "./message-text.ts";
 import { groupsOf, type ProducerSettings } from "./schema/clients.ts";
-import { bodyOf, type MessageSettings } from "./schema/message.ts";
+import type { MessageSettings } from "./schema/message.ts";
 import type { Settings } from "./schema/schema.ts";
 
 const LATENCIES = Object.keys(PERCENTILES).map((label) => `latency.${label}` as MetricName);

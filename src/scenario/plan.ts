@@ -1,10 +1,11 @@
 import { randomInt } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { METRICS } from "../metrics/catalog.ts";
 import { HarrierError } from "../support/errors.ts";
 import { quote } from "../support/text.ts";
 import { LIMITS } from "./schema/limits.ts";
 import { DEFAULT_DURATION, headSchema } from "./schema/schema.ts";
-import { type Override, type Plan, valueAt, type Variant } from "./settings.ts";
+import { type Claim, type Override, type Plan, valueAt, type Variant } from "./settings.ts";
 import { Problems } from "./source/problems.ts";
 import { find, pick, type Tree } from "./source/tree.ts";
 import { validate } from "./source/validate.ts";
@@ -59,6 +60,12 @@ function variantsAlone(outline: Outline, grid: Grid, label: string): Variant[] {
   }
 }
 
+function defaultRounds(variants: Variant[], claims: Claim[], { gatedBy }: Overrides): Plan["rounds"] {
+  if (gatedBy === "checkout") return "auto";
+  if (variants.length > 1 || gatedBy) return ROUNDS_TO_COMPARE;
+  return claims.some(({ metric }) => METRICS[metric].kind === "measurement") ? "auto" : 1;
+}
+
 /** Checks a scenario and lays out its variants and claims. Throws one error that lists every problem. */
 export function buildPlan(source: Source, overrides: Overrides): Plan {
   const problems = new Problems(source.label);
@@ -85,9 +92,10 @@ export function buildPlan(source: Source, overrides: Overrides): Plan {
     title = source.name,
     description,
     versions,
-    gate,
+    budget,
+    gate: { metrics, tolerance, prepare },
     seed = randomInt(2 ** 31),
-    rounds = variants.length > 1 || overrides.hasBaseline ? ROUNDS_TO_COMPARE : 1,
+    rounds = defaultRounds(variants, claims, overrides),
   } = head!;
   const { claims: _written, ...resolved } = scenarioOf(outline);
   const defaultDuration = find(outline.top, ["duration"]);
@@ -109,9 +117,10 @@ export function buildPlan(source: Source, overrides: Overrides): Plan {
     resolved: { title, ...resolved, rounds, seed, claims: kept },
     seed,
     rounds,
+    budget,
     variants,
     claims,
     droppedClaims: dropped,
-    gate: { metrics: [...new Set(gate.metrics)], tolerance: gate.tolerance },
+    gate: { tolerance, ...metrics && { metrics: [...new Set(metrics)] }, ...prepare && { prepare } },
   };
 }

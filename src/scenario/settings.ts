@@ -47,13 +47,16 @@ export interface Plan {
   /** The scenario as a file would give it, with defaults, overrides, rounds and seed: enough to run it again. */
   resolved: Record<string, unknown>;
   seed: number;
-  rounds: number;
+  rounds: number | "auto";
+  /** Milliseconds after which `auto` adds no round. */
+  budget: number;
   variants: Variant[];
   /** The scenario's own claims, one for each variant that they cover. */
   claims: Claim[];
   /** Claims left out because a flag removed the variants that they name. */
   droppedClaims: string[];
-  gate: { metrics: MetricName[]; tolerance: number };
+  /** Without `metrics`, each variant is gated on what can move at its pace. */
+  gate: { metrics?: MetricName[]; tolerance: number; prepare?: string[] };
 }
 
 /** The setting at a path such as `faults.0.at`. */

@@ -22,6 +22,11 @@ export function broken(message: string, hint?: string): HarrierError {
   return new HarrierError(message, EXIT.broken, hint);
 }
 
+/** Whether the reason for which a signal aborted is a failure, and no interrupt. */
+export function isBreakdown(reason: unknown): reason is HarrierError {
+  return reason instanceof HarrierError && reason.exitCode === EXIT.broken;
+}
+
 /** The text of anything thrown. */
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

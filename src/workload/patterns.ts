@@ -1,8 +1,8 @@
+import { bodyOf, textsIn } from "../scenario/message-text.ts";
 import { groupName, messageOfGroup, partsOf } from "../scenario/parts.ts";
 import { type ConsumerSettings, groupsOf, type ProducerSettings } from "../scenario/schema/clients.ts";
 import { envelopesOf, queueOfGroup } from "../scenario/schema/custom-conflicts.ts";
 import { policyForAll, topologyFrom } from "../scenario/schema/definitions.ts";
-import { bodyOf, textsIn } from "../scenario/schema/message.ts";
 import type { PatternName, Settings } from "../scenario/schema/schema.ts";
 import { tutorialQueues } from "../scenario/settings.ts";
 import { sum } from "../support/sum.ts";

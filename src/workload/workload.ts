@@ -1,11 +1,12 @@
 import { Buffer } from "node:buffer";
 import type { Effects } from "../faults/fault.ts";
 import { effectsOf, isOnBroker } from "../faults/kinds.ts";
+import { bodyOf, templateParts } from "../scenario/message-text.ts";
 import { Pace } from "../scenario/pace.ts";
 import type { Part } from "../scenario/parts.ts";
 import type { ConsumerSettings, ProducerSettings } from "../scenario/schema/clients.ts";
 import type { Spread } from "../scenario/schema/distribution.ts";
-import { bodyOf, type MessageSettings, templateParts } from "../scenario/schema/message.ts";
+import type { MessageSettings } from "../scenario/schema/message.ts";
 import type { ConnectTo } from "../scenario/schema/programs.ts";
 import type { Settings } from "../scenario/schema/schema.ts";
 import { sum } from "../support/sum.ts";

@@ -157,7 +157,8 @@ export function resultOf(
     command: `harrier run ${plan.name}.yaml --seed ${plan.seed}`,
     seed: plan.seed,
     plannedRounds: plan.rounds,
-    gate: plan.gate,
+    auto: null,
+    gate: { metrics: plan.gate.metrics ?? null, tolerance: plan.gate.tolerance },
     scenario: plan.resolved,
     environment: {
       harrier: "0.1.0",
@@ -168,7 +169,7 @@ export function resultOf(
       os: "Linux 6.1 arm64",
     },
     variants,
-    claims: judgeClaims(plan.claims, variants, plan.rounds),
+    claims: judgeClaims(plan.claims, variants, { plannedRounds: plan.rounds, sequential: Boolean(changes.auto) }),
     skipped: [],
     warnings: [],
     size: null,

@@ -13,6 +13,7 @@ export const VERDICT_TONES: Record<ComparedRow["verdict"] | Comparison["verdict"
   "improved": "good",
   "within tolerance": "good",
   "inconclusive": "unsure",
+  "not gated": "unsure",
   "regressed": "bad",
 };
 
@@ -72,11 +73,13 @@ export function comparedValue(row: ComparedRow, side: "old" | "new"): string {
 }
 
 /** The gate's verdict, then whatever differs between the runs. */
-export function gateFindings({ verdict, tolerance, rows, workloadChanges, environmentChanges }: Comparison): Finding[] {
+export function gateFindings(comparison: Comparison): Finding[] {
+  const { verdict, tolerance, rows, workloadChanges, environmentChanges, paired, old } = comparison;
+  const reference = paired ? old.path : "the baseline";
   const text = {
-    passed: "No regression against the baseline",
-    regressed: "Worse than the baseline",
-    inconclusive: "A regression against the baseline cannot be ruled out",
+    passed: `No regression against ${reference}`,
+    regressed: `Worse than ${reference}`,
+    inconclusive: `A regression against ${reference} cannot be ruled out`,
   }[verdict];
   const outcomes = [...Map.groupBy(rows, (row) => row.verdict)].map(([outcome, each]) => `${each.length} ${outcome}`);
   const detail = `${outcomes.join(", ")}. Measurements may worsen by ${formatPercent(tolerance)}; counts are exact.`;
@@ -101,7 +104,9 @@ export function rowName({ rows }: Comparison, { variant, metric }: ComparedRow):
 
 /** The evidence for each row that did not simply stay within the tolerance. */
 export function rowFindings(comparison: Comparison): Finding[] {
-  return comparison.rows.filter(({ verdict }) => verdict !== "within tolerance").map((row) => (
+  return comparison.rows.filter(({ verdict }) => verdict !== "within tolerance" && verdict !== "not gated").map((
+    row,
+  ) => (
     { label: row.verdict, tone: VERDICT_TONES[row.verdict], text: rowName(comparison, row), detail: row.evidence }
   ));
 }
@@ -139,6 +144,13 @@ export function comparedBlocks(comparison: Comparison): Block[] {
   return [
     { kind: "table", table: comparisonTable(comparison, rows.filter(({ metric }) => loud.has(metric))) },
     footnote("Each change is given with the bounds that its verdict rests on."),
+    ...rows.some(({ verdict }) => verdict === "not gated")
+      ? [
+        footnote(
+          "Not gated: a tail with too few samples, or a figure that fails the gate only if it is shown to be worse.",
+        ),
+      ]
+      : [],
     ...markNotes(rows.flatMap(({ oldCaveats, newCaveats }) => [...oldCaveats, ...newCaveats])).map(footnote),
     ...(zeros.length > 0 ? [footnote(`0 in both runs: ${zeros.join(", ")}.`)] : []),
   ];

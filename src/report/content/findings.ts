@@ -1,7 +1,6 @@
-import { counted } from "../../metrics/format.ts";
+import { counted, formatTime } from "../../metrics/format.ts";
 import type { JudgedClaim, Result } from "../../result/schema.ts";
 import type { Override } from "../../scenario/settings.ts";
-import { sum } from "../../support/sum.ts";
 import { type Block, CLAIM_TONES, type Finding, footnote, paragraph } from "./blocks.ts";
 import { capacityFindings } from "./capacity.ts";
 import { gateFindings, regressionFindings } from "./comparison.ts";
@@ -10,18 +9,36 @@ import { sizeFindings } from "./size.ts";
 import { someOf } from "./words.ts";
 
 /** Says so when a run is anything but complete. */
-export function statusFindings({ status, error, variants, plannedRounds, capacity, size }: Result): Finding[] {
+export function statusFindings({ status, error, variants, plannedRounds, auto, capacity, size }: Result): Finding[] {
   if (status === "complete") return [];
-  const done = sum(variants.map(({ rounds }) => rounds.length));
+  const { cut = [], whole = [] } = Object.groupBy(
+    variants.flatMap(({ rounds }) => rounds),
+    ({ conditions }) => conditions.cutShort ? "cut" : "whole",
+  );
+  const finished = auto
+    ? counted(whole.length, "round")
+    : `${whole.length} of ${counted(plannedRounds * variants.length, "round")}`;
   const progress = capacity || size
     ? "the search did not finish"
-    : `${done} of ${counted(plannedRounds * variants.length, "round")} finished`;
+    : `${finished} finished${
+      cut.length > 0 ? `, and the figures include one that was cut short after ${formatTime(cut[0].elapsed)}` : ""
+    }`;
   return [{
     label: status === "running" ? "unfinished" : status,
     tone: status === "failed" ? "bad" : "unsure",
     text: `This is not the full result: ${progress}.`,
     detail: error ?? undefined,
   }];
+}
+
+/** Says so when `rounds: auto` ended with a verdict still open. */
+function budgetFindings({ auto, plannedRounds }: Result): Finding[] {
+  if (auto?.endedBy !== "budget" && auto?.endedBy !== "limit") return [];
+  const rounds = counted(plannedRounds, "round");
+  const text = auto.endedBy === "budget"
+    ? `The budget of ${formatTime(auto.budget)} was used after ${rounds}, with a verdict still open. Raise --budget.`
+    : `A verdict was still open after ${rounds}, the most that a run has.`;
+  return [{ label: "undecided", tone: "unsure", text }];
 }
 
 const changing = ({ overrides }: Result): Override[] => overrides.filter(({ variants }) => variants.length > 0);
@@ -60,6 +77,7 @@ export function verdictFindings(result: Result): Finding[] {
   const { capacity, comparison } = result;
   return [
     ...statusFindings(result),
+    ...budgetFindings(result),
     ...(capacity ? capacityFindings(capacity) : []),
     ...(result.size ? sizeFindings(result.size) : []),
     ...claimFindings(result),

@@ -1,4 +1,5 @@
 import { lagged } from "../../analysis/bottleneck.ts";
+import { isAlwaysGated } from "../../analysis/gated-metrics.ts";
 import { strikeOf } from "../../faults/kinds.ts";
 import { METRIC_NAMES, type MetricName, METRICS } from "../../metrics/catalog.ts";
 import { formatMetric, formatTime } from "../../metrics/format.ts";
@@ -62,7 +63,7 @@ export function claimedMetrics({ claims }: Result): MetricName[] {
 
 /** The metrics that answer this result's question: those claimed, then measurements, then counts. */
 export function shownMetrics(result: Result): MetricName[] {
-  const { variants, comparison, gate } = result;
+  const { variants, comparison } = result;
   const value = ({ summary }: VariantResult, metric: MetricName): number => summary[metric]?.value ?? 0;
   const occurs = (metric: MetricName): boolean => variants.some((variant) => value(variant, metric) > 0);
   const shownIf: Partial<Record<MetricName, (variant: VariantResult) => boolean>> = {
@@ -80,7 +81,9 @@ export function shownMetrics(result: Result): MetricName[] {
   };
   const faulted = variants.some(({ settings }) => settings.faults.length > 0);
   const wanted = (metric: MetricName): boolean =>
-    ALWAYS.includes(metric) || (comparison !== null && gate.metrics.includes(metric)) ||
+    ALWAYS.includes(metric) || (!isAlwaysGated(metric) && comparison?.rows.some((row) =>
+          row.metric === metric
+        ) === true) ||
     (UNLESS_ZERO.includes(metric) && occurs(metric)) || (faulted && AFTER_FAULTS.includes(metric)) ||
     variants.some((variant) => shownIf[metric]?.(variant));
   const ordered = [...new Set([...SPEED, ...METRIC_NAMES])].filter(wanted);

@@ -4,12 +4,12 @@ import { quote } from "../../support/text.ts";
 import { Journey } from "../../topology/journey.ts";
 import { type Envelope, Router, testedHeaders } from "../../topology/router.ts";
 import { EXCHANGE_TYPES, isPluginExchange, type Topology } from "../../topology/topology.ts";
+import { templateParts, textsIn } from "../message-text.ts";
 import { groupName, messageOfGroup } from "../parts.ts";
 import { type ConsumerSettings, GROUP_KEYS, groupsOf, type ProducerSettings } from "./clients.ts";
 import { argumentConflicts, type Conflict, conflict, placed } from "./conflict.ts";
 import { type Definitions, topologyFrom } from "./definitions.ts";
 import { consumerConflicts } from "./group-conflicts.ts";
-import { templateParts, textsIn } from "./message.ts";
 import type { Settings } from "./schema.ts";
 
 /** How long a topology's patterns may take over its names, in milliseconds. */

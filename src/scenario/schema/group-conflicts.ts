@@ -1,11 +1,11 @@
 import { sum } from "../../support/sum.ts";
 import type { QueueType } from "../../topology/topology.ts";
+import { bodyOf } from "../message-text.ts";
 import { Pace } from "../pace.ts";
 import { messageOfGroup } from "../parts.ts";
 import type { ConsumerSettings, ProducerSettings } from "./clients.ts";
 import { type Conflict, conflict } from "./conflict.ts";
 import { LIMITS } from "./limits.ts";
-import { bodyOf } from "./message.ts";
 import type { Settings } from "./schema.ts";
 import { writeTime } from "./units.ts";
 

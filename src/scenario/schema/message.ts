@@ -3,18 +3,11 @@ import { z } from "zod";
 import { badInput } from "../../support/errors.ts";
 import { suggestion } from "../../support/suggest.ts";
 import { quote } from "../../support/text.ts";
+import { MESSAGE_PLACEHOLDERS, templateParts, textsIn } from "../message-text.ts";
 import { anyTable, prose } from "./common.ts";
 import { either, isMap, oneOrMore } from "./either.ts";
 import { field, number, text, time } from "./fields.ts";
 import { LIMITS } from "./limits.ts";
-
-/** What may stand between double braces in a message. */
-export const MESSAGE_PLACEHOLDERS = ["id", "uuid", "seq", "producer"] as const;
-
-/** Splits a template: the parts at odd positions are placeholders' names. */
-export function templateParts(template: string): string[] {
-  return template.split(/\{\{([^{}]{0,100})\}\}/).map((part, position) => position % 2 === 1 ? part.trim() : part);
-}
 
 /** Why a text is no template with these placeholders; null if it is one. */
 export function unknownPlaceholder(template: string, known: readonly string[]): string | null {
@@ -41,12 +34,6 @@ const property = template(LIMITS.keyBytes).refine(
     Buffer.byteLength(templateParts(given).map((part, i) => i % 2 ? "-".repeat(36) : part).join("")) <= LIMITS.keyBytes,
   `could be over ${LIMITS.keyBytes} bytes long once its placeholders are filled in`,
 );
-
-/** Every text in a header's value, at any depth. */
-export function textsIn(value: unknown): string[] {
-  if (typeof value === "string") return [value];
-  return typeof value === "object" && value !== null ? Object.values(value).flatMap(textsIn) : [];
-}
 
 /** Headers travel in one frame, which most brokers cap at 128 KiB, and amqplib at this. */
 const HEADER_BYTES = 60_000;
@@ -92,8 +79,3 @@ export const messageSchema = z.strictObject({
 });
 
 export type MessageSettings = z.output<typeof messageSchema>;
-
-/** The template of the body; null where it is Harrier's own bytes. */
-export function bodyOf({ body, bodyFile }: MessageSettings): string | null {
-  return body ?? bodyFile?.text ?? null;
-}

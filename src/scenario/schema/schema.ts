@@ -159,12 +159,16 @@ export const headSchema = z.strictObject({
   title: prose.optional().describe("The heading of the reports. Without it, the scenario's name."),
   description: field(text(LIMITS.textBytes, "may be empty")).optional().describe("What the experiment shows."),
   versions: versionRange.optional().describe("The brokers that it runs on. On others it is skipped."),
-  rounds: field(number(1, LIMITS.rounds)).optional()
-    .describe("Repeats of each variant. Without it, 6 with several variants or a baseline, else 1."),
+  rounds: field(or("auto", number(1, LIMITS.rounds))).optional().describe(
+    "Repeats of each variant, or auto: until every verdict is decided. Without it, auto with --against, 6 with several variants or a baseline, auto with a claim on a measurement, else 1.",
+  ),
+  budget: field(time(1)).prefault("5m").describe("With rounds: auto, the time after which no more are added."),
   seed: field(number(0, LIMITS.seed)).optional().describe("The seed of every random choice. Without it, a random one."),
   gate: z.strictObject({
-    metrics: z.array(gated).max(METRIC_NAMES.length).prefault(["throughput", "latency.p99", "makespan"])
-      .describe("What is compared with a baseline, besides the loss counts."),
+    metrics: z.array(gated).max(METRIC_NAMES.length).nullish()
+      .describe("What is gated, besides the loss counts. Without it, what can move at this pace."),
+    prepare: z.array(field(text(LIMITS.textBytes, "may be empty"))).min(1).max(LIMITS.list).nullish()
+      .describe("With --against: a command that builds each side, once."),
     tolerance: field(percent).prefault("10%").describe("How much worse a measurement may get."),
   }).prefault({}).describe("The regression gate."),
 });

@@ -16,15 +16,17 @@ export interface Overrides {
   set?: string[];
   /** `PATH=A,B`, as typed. */
   vary?: string[];
-  rounds?: number;
+  rounds?: number | "auto";
+  /** A time, as typed. */
+  budget?: string;
   seed?: number;
   /** For the variants that name none of their own, as is `image`. */
   runtime?: Runtime;
   image?: string;
   /** A percentage, as typed. */
   tolerance?: string;
-  /** A baseline needs several rounds to be compared with. */
-  hasBaseline?: boolean;
+  /** What the run is gated against, which decides how many rounds it has by default. */
+  gatedBy?: "baseline" | "checkout";
 }
 
 export interface Flags {
@@ -68,6 +70,7 @@ export function parseFlags(overrides: Overrides, problems: Problems): Flags {
   });
   const paths = {
     rounds: "rounds",
+    budget: "budget",
     seed: "seed",
     runtime: "runtime",
     image: "broker.image",

@@ -65,7 +65,7 @@ test("flags reach top-level keys, and runtime and image yield to a variant's own
   });
   expect(flagged).toMatchObject({ rounds: 2, claims: [], seed: 0, gate: { tolerance: 0.05 } });
   expect(each(flagged, ({ runtime, broker }) => [runtime, broker.image])).toEqual([["bun", "i"], ["deno", "b"]]);
-  expect([plan({}), plan({}, { hasBaseline: true }), plan(CROSS)].map(({ rounds }) => rounds)).toEqual([1, 6, 6]);
+  expect([plan({}), plan({}, { gatedBy: "baseline" }), plan(CROSS)].map(({ rounds }) => rounds)).toEqual([1, 6, 6]);
 });
 
 test("variants keep the file's order and are named for what varies", async () => {

@@ -1,0 +1,102 @@
+import { badInput } from "../../support/errors.ts";
+import { quote } from "../../support/text.ts";
+import { LIMITS } from "../schema/limits.ts";
+import type { PerfTestFlags } from "./flags.ts";
+import type { Note } from "./load.ts";
+
+/** A scenario's pattern with its queues, where producers publish, and who reads what. */
+export interface Shape {
+  top: object;
+  /** More keys of `queue` and of `producers`. */
+  queue: object;
+  producers: object;
+  /** Each group of consumers, by its own keys. */
+  consumers: object[];
+  /** How many consumers share one copy of each message. */
+  readers: number;
+}
+
+/** The names that `--queue-pattern` makes; null without one. */
+function sequenceOf(flags: PerfTestFlags): string[] | null {
+  const [pattern, from, to] = [
+    flags.text("queue-pattern"),
+    flags.number("queue-pattern-from"),
+    flags.number("queue-pattern-to"),
+  ];
+  if ((pattern ?? from ?? to) === undefined) return null;
+  if (pattern === undefined || from === undefined || to === undefined || from > to) {
+    throw badInput("--queue-pattern needs --queue-pattern-from, and a --queue-pattern-to that is no lower.");
+  }
+  if (to - from >= LIMITS.keys) {
+    throw badInput(`A scenario deals to at most ${LIMITS.keys} queues, got ${to - from + 1}.`);
+  }
+  const number = /%(0?)(\d{0,2})[ds]/;
+  if (!number.test(pattern)) {
+    throw badInput(`--queue-pattern needs a place for the number, such as %d, got ${quote(pattern)}.`);
+  }
+  return Array.from(
+    { length: to - from + 1 },
+    (_, step) => pattern.replace(number, (_, zero, width) => `${from + step}`.padStart(Number(width), zero || " ")),
+  );
+}
+
+/**
+ * PerfTest's three layouts. Named queues each get every message, and every consumer reads them all. A pattern's queues
+ * have producers and consumers dealt to them. With neither, each consumer has a queue of its own, and a copy.
+ */
+export function shapeOf(
+  flags: PerfTestFlags,
+  producers: number,
+  consumers: number,
+  lasting: boolean,
+  note: Note,
+): Shape {
+  const sequence = sequenceOf(flags);
+  const named = flags.text("queue")?.split(",").filter(Boolean);
+  if (sequence && named) note("--queue is left out, since --queue-pattern names the queues.");
+  const own = !sequence && !named && consumers > 0;
+  const names = sequence ?? named ?? Array.from({ length: Math.max(1, consumers) }, (_, n) => `consumer-${n + 1}`);
+  const counts = names.map((_, n) => own ? 1 : sequence ? Math.ceil((consumers - n) / names.length) : consumers);
+  const readers = own ? 1 : consumers;
+  if (own && consumers > 1) {
+    note(
+      `Without --queue each of PerfTest's consumers has its own queue, and gets every message. So do these ${consumers}.`,
+    );
+  }
+  if (sequence && sequence.length > 1 && producers > 1) {
+    note("Each of PerfTest's producers keeps to one queue. Here each deals to all of them in turn.");
+  }
+
+  const exchangeGiven = (["type", "exchange", "routing-key"] as const).some((name) => flags.has(name));
+  const even = counts.every((count) => count === counts[0]) && producers >= (sequence?.length ?? 0);
+  if (!exchangeGiven && even) {
+    const shared = { producers: {}, consumers: [{ count: counts[0] }], readers };
+    const temporary = own && !lasting && { temporary: true };
+    if (sequence || (names.length === 1 && !own)) {
+      return { ...shared, top: { pattern: "work-queue" }, queue: names.length > 1 ? { count: names.length } : {} };
+    }
+    const subscriptions = Object.fromEntries(names.map((name) => [name, {}]));
+    return { ...shared, top: { pattern: "pub-sub", subscriptions }, queue: { ...temporary } };
+  }
+
+  const type = flags.text("type") ?? "direct";
+  const exchange = (flags.text("exchange") ?? type).replace(/^amq\.default$/, "");
+  const key = flags.text("routing-key") ?? (exchange === "" || named?.length === 1 ? names[0] : "perf-test");
+  const apart = sequence !== null && !flags.has("routing-key");
+  return {
+    top: {
+      pattern: "custom",
+      topology: {
+        exchanges: exchange === "" || exchange.startsWith("amq.") ? [] : [{ name: exchange, type }],
+        queues: names.map((name) => ({ name })),
+        bindings: exchange === ""
+          ? []
+          : names.map((name) => ({ source: exchange, destination: name, routing_key: apart ? name : key })),
+      },
+    },
+    queue: {},
+    producers: { exchange, keys: apart ? names.slice(0, producers) : [key] },
+    consumers: names.flatMap((queue, n) => counts[n] > 0 ? { queue, count: counts[n] } : []),
+    readers,
+  };
+}

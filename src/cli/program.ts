@@ -5,33 +5,25 @@ import { inTime } from "../support/deadline.ts";
 import { badInput, EXIT, type ExitCode, messageOf, unforeseen } from "../support/errors.ts";
 import { outputFailed, STDERR, STDOUT } from "../support/output.ts";
 import { VERSION } from "../support/version.ts";
-import { addBroker } from "./broker.ts";
-import { addCapacity } from "./capacity.ts";
-import { addCompare } from "./compare.ts";
-import { addExplain } from "./explain.ts";
-import { addInit } from "./init.ts";
 import { endWith, graceOver, outsideFailure } from "./interrupt.ts";
-import { addList } from "./list.ts";
 import { complain, print, tell } from "./output.ts";
-import { addReport } from "./report.ts";
-import { addRun } from "./run.ts";
-import { addSize } from "./size.ts";
-import { addTutorial } from "./tutorial.ts";
-import { addValidate } from "./validate.ts";
 
-const COMMANDS = [
-  addRun,
-  addList,
-  addValidate,
-  addInit,
-  addExplain,
-  addCompare,
-  addReport,
-  addCapacity,
-  addSize,
-  addBroker,
-  addTutorial,
-];
+type Add = (program: Command, exit: (code: ExitCode) => void) => void;
+
+/** Only the command that is asked for is loaded, so that it is soon on the screen. */
+const COMMANDS: Record<string, () => Promise<Add>> = {
+  run: async () => (await import("./run.ts")).addRun,
+  list: async () => (await import("./list.ts")).addList,
+  validate: async () => (await import("./validate.ts")).addValidate,
+  init: async () => (await import("./init.ts")).addInit,
+  explain: async () => (await import("./explain.ts")).addExplain,
+  compare: async () => (await import("./compare.ts")).addCompare,
+  report: async () => (await import("./report.ts")).addReport,
+  capacity: async () => (await import("./capacity.ts")).addCapacity,
+  size: async () => (await import("./size.ts")).addSize,
+  broker: async () => (await import("./broker.ts")).addBroker,
+  tutorial: async () => (await import("./tutorial.ts")).addTutorial,
+};
 
 /** How long the last words may hold up an exit that is overdue. */
 const LAST_WORDS_MS = 300;
@@ -54,7 +46,10 @@ async function execute(args: string[]): Promise<ExitCode> {
     .enablePositionalOptions()
     .configureOutput({ writeOut: print, writeErr: tell })
     .exitOverride();
-  for (const add of COMMANDS) add(program, (exit) => code = exit);
+  const asked = args.find((word, at) => word !== "-C" && args[at - 1] !== "-C") ?? "";
+  for (const load of Object.hasOwn(COMMANDS, asked) ? [COMMANDS[asked]] : Object.values(COMMANDS)) {
+    (await load())(program, (exit) => code = exit);
+  }
   try {
     await program.parseAsync(args, { from: "user" });
   } catch (error) {

@@ -9,11 +9,14 @@ import type { FaultScheduler } from "./fault-scheduler.ts";
 import { HeldBack } from "./held-back.ts";
 import type { Programs } from "./programs.ts";
 import { ProgramsDone } from "./programs-done.ts";
+import { addsUp } from "./progress.ts";
 import type { Queues } from "./queues.ts";
 import { isGone, processOf, type Worker } from "./worker.ts";
 import { Unanswered, type WorkerPool } from "./worker-pool.ts";
 
-const LOOK_EVERY = 50;
+/** Milliseconds between looks. Looking costs the workers nothing. */
+const LOOK_EVERY = 10;
+const AFTER_A_FAILED_PROOF = 40;
 /** How long all must be still before the queues are examined, and how often they must be found empty. */
 const WHEN_ALL_ADDS_UP = { quiet: 0, proofs: 2 };
 const WHEN_IN_DOUBT = { quiet: 350, proofs: 3 };
@@ -149,7 +152,7 @@ export class Drain {
         continue;
       }
       if (still < heldBack) continue;
-      const needed = this.#addsUp() ? WHEN_ALL_ADDS_UP : WHEN_IN_DOUBT;
+      const needed = addsUp(pool, faults) ? WHEN_ALL_ADDS_UP : WHEN_IN_DOUBT;
       if (still - provedAt.still < needed.quiet) continue;
       const empty = await this.#wasWhole() && await this.#examine() && await this.#wasWhole();
       provedAt.still = stillness.measure(events, false);
@@ -158,6 +161,7 @@ export class Drain {
       } else {
         proofs = 0;
         this.#resume();
+        await context.pause(AFTER_A_FAILED_PROOF);
       }
     }
   }
@@ -217,13 +221,6 @@ export class Drain {
 
   #allCompleted(): boolean {
     return this.pool.total("completed") >= this.context.oracle.deliveries(this.pool.sent);
-  }
-
-  #addsUp(): boolean {
-    const { context: { oracle }, pool, faults } = this;
-    return faults.records.length === 0 && pool.total("churn") === 0 && pool.auditors.length === 0 &&
-      !hasPrograms(this.context.workload.producers) &&
-      pool.total("completed") === oracle.deliveries(pool.sent);
   }
 
   /** A fault may freeze a worker or the broker meanwhile; then there is no answer to wait for, and no proof. */

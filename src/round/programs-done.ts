@@ -6,12 +6,15 @@ import { longestWork } from "../workload/workload.ts";
 import type { RoundContext } from "./context.ts";
 import { Stillness } from "./deadlines.ts";
 import type { FaultScheduler } from "./fault-scheduler.ts";
+import { addsUp } from "./progress.ts";
 import { isGone, processOf } from "./worker.ts";
 import type { WorkerPool } from "./worker-pool.ts";
 
 /** Milliseconds of quiet when all is known to be done, and when work after an acknowledgement would not show. */
 const QUIET_WHEN_DONE = 500;
 const QUIET_WHEN_UNSEEN = 1000;
+/** And when nothing has gone wrong, and they have reported just what was expected. */
+const QUIET_WHEN_ALL_ADDS_UP = 100;
 /** The least that programs get, in milliseconds, while something is unfinished and nothing moves on. */
 const LEAST_PATIENCE = 2000;
 const LOOK_EVERY = 50;
@@ -89,7 +92,7 @@ export class ProgramsDone {
     const patience = Math.max(drain, LEAST_PATIENCE, slowest) + longestWork(this.context.workload);
     const unseen = verify &&
       this.pool.consumers.some(({ client }) => client.kind === "program" && client.reports === "ack");
-    if (!unseen) return { patience, calm: QUIET_WHEN_DONE };
+    if (!unseen) return { patience, calm: addsUp(this.pool, this.faults) ? QUIET_WHEN_ALL_ADDS_UP : QUIET_WHEN_DONE };
     // Under auto-ack nothing shows how much it still has to do.
     return {
       patience,

@@ -16,6 +16,18 @@ import { savedRounds } from "./show.ts";
 const REDRAW_EVERY = 250;
 const PLAIN_EVERY = 8000;
 
+/** Standard error, which on a terminal that was given no size says that it has 0 columns and rows. */
+const SCREEN = {
+  isTTY: true,
+  write: (text: string): boolean => process.stderr.write(text),
+  get columns(): number {
+    return process.stderr.columns || 80;
+  },
+  get rows(): number {
+    return process.stderr.rows || 24;
+  },
+};
+
 function roundLine(label: string, round: Round): string {
   const { metrics, elapsed } = round;
   const lag = lagged(round) ? `, sendLag.p99 ${formatMetric("sendLag.p99", metrics["sendLag.p99"])}` : "";
@@ -34,7 +46,7 @@ function roundLine(label: string, round: Round): string {
 /** Shows a run on standard error: a live view on a terminal, plain lines otherwise. */
 export class ProgressView implements Observer {
   readonly #live = process.stderr.isTTY && process.env.TERM !== "dumb"
-    ? createLogUpdate(process.stderr, { showCursor: true })
+    ? createLogUpdate(SCREEN as NodeJS.WriteStream, { showCursor: true })
     : null;
   readonly wantsLatencies = this.#live !== null;
   readonly keeping = postponeEnd;
@@ -94,8 +106,7 @@ export class ProgressView implements Observer {
 
   #draw(): void {
     const scene = { ...this.#scene, steps: this.#series.steps, now: performance.now() };
-    const { columns, rows } = process.stderr;
-    if (this.#live) this.#live(frame(scene, { columns: columns || 80, rows: rows || 24 }));
+    if (this.#live) this.#live(frame(scene, SCREEN));
     else if (scene.now - this.#lastLineAt > PLAIN_EVERY) this.say(plainLine(scene));
   }
 }

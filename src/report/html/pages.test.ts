@@ -118,7 +118,7 @@ test("a regression comes before loss, and a comparison keeps each side's caveats
   const old = resultOf({}, { default: [{ conditions: { rushed: 5 } }, {}] }, {
     warnings: [{ code: "x", message: "Busy.", variants: [] }],
   });
-  const current = resultOf({}, { default: [{ lost: 3 }, {}] });
+  const current = resultOf({ gate: { metrics: ["latency.p99"] } }, { default: [{ lost: 3 }, {}] });
   const comparison = compareResults(old, current, { allowChanges: false });
   const badges = (document, where) => [...document.querySelectorAll(`${where} .badge`)].map((each) => each.textContent);
   expect(badges(pageOf({ ...current, comparison }), "header")).toEqual(["regressed", "regressed", "lost"]);

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import type { Message, MessageProperties } from "amqplib";
-import { Fields } from "./fields.ts";
-import { FrameType, NotAmqp, type OnFrame, type Verdict } from "./frames.ts";
+import { Fields } from "../amqp/fields.ts";
+import { FrameType, NotAmqp, type OnFrame, type Verdict } from "../amqp/frames.ts";
 
 const id = (type: number, method: number): number => type << 16 | method;
 
@@ -48,8 +48,9 @@ interface Assembly {
 /** Puts frames together into methods with their content, on any number of channels at once. */
 export function commandsTo(onCommand: OnCommand): OnFrame {
   const open = new Map<number, Assembly>();
-  return (type, channel, payload) => {
+  return (type, channel, bytes, start, end) => {
     if (type === FrameType.heartbeat) return "pass";
+    const payload = bytes.subarray(start, end);
     if (type === FrameType.method) {
       const fields = new Fields(payload);
       const method = fields.long();

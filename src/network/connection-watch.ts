@@ -4,8 +4,8 @@ import { keyOf } from "../history/identity.ts";
 import { Cut, Kind } from "../history/journal.ts";
 import { CONSUMER_TIMEOUT } from "../worker/link.ts";
 import { commandsTo, type Content, Method } from "./commands.ts";
-import type { Fields } from "./fields.ts";
-import { FrameReader, type Verdict } from "./frames.ts";
+import type { Fields } from "../amqp/fields.ts";
+import { FrameReader, type Verdict } from "../amqp/frames.ts";
 import type { Held, ProgramWatch, Scene } from "./program-watch.ts";
 import type { Listener } from "./relay.ts";
 

@@ -5,7 +5,7 @@ import { testedHeaders } from "../topology/router.ts";
 import { type Binding, isPluginExchange, QUEUE_TYPES, STANDARD_EXCHANGES, type Table } from "../topology/topology.ts";
 import type { Workload } from "../workload/workload.ts";
 import { Method } from "./commands.ts";
-import type { Fields } from "./fields.ts";
+import type { Fields } from "../amqp/fields.ts";
 
 /** Follows what a round's programs declare. A queue keeps its position: the scenario's come first, and new ones follow. */
 export class Declarations {

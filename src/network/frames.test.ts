@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { commandsTo, Method } from "./commands.ts";
-import { FrameReader, NotAmqp } from "./frames.ts";
+import { FrameReader, NotAmqp } from "../amqp/frames.ts";
 
 const RUNS = { seed: 11, numRuns: 300 };
 const GREETING = Buffer.from("AMQP\x00\x00\x09\x01", "latin1");

@@ -7,7 +7,7 @@ import type { Recognizer } from "../history/recognizer.ts";
 import type { Table } from "../topology/topology.ts";
 import { type ConsumerGroup, membersOf, type ProducerGroup, type ProgramClient } from "../workload/workload.ts";
 import type { Declarations } from "./declarations.ts";
-import type { Verdict } from "./frames.ts";
+import type { Verdict } from "../amqp/frames.ts";
 import { blankSighting, type Report, type Sighting, type TapJob } from "./protocol.ts";
 
 /** An aim prefers an ack that ends a message to one that hands it on, but for no longer than this many milliseconds. */

@@ -15,7 +15,7 @@ import { readClock } from "../worker/clock.ts";
 import { overLines, STATUS_INTERVAL } from "../worker/protocol.ts";
 import { ConnectionWatch } from "./connection-watch.ts";
 import { Declarations } from "./declarations.ts";
-import { NotAmqp } from "./frames.ts";
+import { NotAmqp } from "../amqp/frames.ts";
 import { Timetable } from "./pipe.ts";
 import { ProgramWatch, type Scene } from "./program-watch.ts";
 import {

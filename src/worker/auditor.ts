@@ -39,7 +39,7 @@ export class Auditor implements Role {
 
   async attach(line: Line): Promise<void> {
     this.#line = line;
-    this.#receipts.use(line.channel);
+    this.#receipts.use(line);
     await line.channel.prefetch(PREFETCH);
     await (this.#watching ? this.#count() : this.resume());
   }

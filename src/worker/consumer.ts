@@ -120,7 +120,7 @@ export class Consumer implements Role {
   async #use(line: Line): Promise<Line> {
     const { prefetch } = this.group;
     this.#line = line;
-    this.#receipts.use(line.channel);
+    this.#receipts.use(line);
     if (this.#acks && prefetch !== "unlimited") await line.channel.prefetch(prefetch);
     return line;
   }

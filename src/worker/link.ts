@@ -1,8 +1,8 @@
-import type { Duplex } from "node:stream";
 import type { Channel, ChannelModel } from "amqplib";
 import { closeQuietly, connect, heartbeatOf } from "../amqp/connect.ts";
 import { explain } from "../amqp/explain.ts";
-import { gatherWrites } from "../amqp/outbox.ts";
+import { readDirectly } from "../amqp/inbox.ts";
+import { Outbox } from "../amqp/outbox.ts";
 import { Cut, Kind } from "../history/journal.ts";
 import { pause } from "../support/deadline.ts";
 import { messageOf } from "../support/errors.ts";
@@ -26,7 +26,7 @@ const NO_QUEUE = /NOT_FOUND - no queue/;
 
 export interface Line {
   channel: Channel;
-  socket: Duplex;
+  outbox: Outbox;
 }
 
 export interface LinkUser {
@@ -78,7 +78,7 @@ export class Link {
     if (connection === null) throw new Error("the connection is gone");
     const channel = await (this.confirms ? connection.createConfirmChannel() : connection.createChannel());
     channel.on("error", (error: Error) => this.#connection === connection && this.drop(error));
-    return { channel, socket: gatherWrites(channel) };
+    return { channel, outbox: new Outbox(channel) };
   }
 
   /** Gives up the present connection because of this error. Another follows unless the error is final. */
@@ -132,6 +132,7 @@ export class Link {
       try {
         const connection = await connect(address, `harrier ${role} ${index}`);
         status.node = address.node ?? null;
+        readDirectly(connection);
         return connection;
       } catch (error) {
         if (--left === 0) throw error;

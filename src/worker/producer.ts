@@ -195,7 +195,8 @@ export class Producer implements Role {
     const { status, report } = this.context;
     const { unconfirmed, line, retries } = this.#publisher;
     // Whatever is still under way has been refused before.
-    const settled = this.#again.length + unconfirmed + retries.waiting <= retries.size && !line?.socket.writableLength;
+    const settled = this.#again.length + unconfirmed + retries.waiting <= retries.size &&
+      !line?.outbox.socket.writableLength;
     const finished = settled && (quiet || status.finished);
     status.retrying = retries.size;
     if (status.finished === finished) return;

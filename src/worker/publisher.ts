@@ -8,6 +8,7 @@ import type { ProducerGroup } from "../workload/workload.ts";
 import { Calls } from "./calls.ts";
 import { Confirms } from "./confirms.ts";
 import type { Context } from "./context.ts";
+import { Envelopes } from "./envelopes.ts";
 import type { Line } from "./link.ts";
 import { Retries } from "./retries.ts";
 
@@ -23,6 +24,7 @@ export class Publisher {
   /** Whether refused messages go to `retries`. */
   retrying: boolean;
   #confirms = new Confirms();
+  #envelopes: Envelopes | null = null;
   /** Returned messages to send again. Each one's confirm follows its return, and counts as a refusal. */
   readonly #returns = new Set<number>();
   readonly #messages: Messages;
@@ -47,7 +49,7 @@ export class Publisher {
   /** How many more messages the window and the socket will take now. */
   get room(): number {
     if (this.line === null) return 0;
-    const { socket } = this.line;
+    const { socket } = this.line.outbox;
     if (socket.writableLength > SOCKET_BACKLOG && socket.writableNeedDrain) return 0;
     return this.group.window - this.outstanding;
   }
@@ -60,16 +62,17 @@ export class Publisher {
     );
     line.channel.on("nack", ({ deliveryTag, multiple }) => this.#settle(confirms, Kind.nacked, deliveryTag, multiple));
     line.channel.on("return", (message: Message) => this.#returned(message));
-    line.socket.on("drain", this.onRoom);
+    line.outbox.socket.on("drain", this.onRoom);
     await this.calls?.listen(line.channel, onCancel);
     this.retries.onNewChannel();
+    this.#envelopes = new Envelopes(line.outbox, this.group, this.calls !== null);
     this.line = line;
   }
 
   /** Gives the messages that are not known to have got through. */
   detach(): number[] {
     const open = this.calls?.abandon() ?? this.#confirms.unsettled();
-    this.line?.socket.off("drain", this.onRoom);
+    this.line?.outbox.socket.off("drain", this.onRoom);
     this.line = null;
     this.#returns.clear();
     this.#confirms = new Confirms();
@@ -83,12 +86,11 @@ export class Publisher {
   }
 
   readonly #send = (sequence: number, body: Buffer, options: Options.Publish): void => {
-    const { exchange, keys } = this.group;
     if (this.calls) {
       options.correlationId = formatId(this.context.job.token, this.context.job.index, sequence);
       options.replyTo = this.calls.replyTo;
     }
-    this.line!.channel.publish(exchange, keys[sequence % keys.length], body, options);
+    this.line!.outbox.publish(this.#envelopes!.for(sequence, options), body);
   };
 
   #returned(message: Message): void {

@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
-import type { Channel, Message } from "amqplib";
+import type { Message } from "amqplib";
 import type { Context } from "./context.ts";
+import type { Line } from "./link.ts";
 
 export interface Reply {
   to: string;
@@ -13,7 +14,7 @@ export interface Reply {
  * They go out together once the present stretch of code ends, and always after the journal is written.
  */
 export class Receipts {
-  #channel: Channel | null = null;
+  #line: Line | null = null;
   #tags: number[] = [];
   #replies: Reply[] = [];
   #rejections: { tag: number; requeue: boolean }[] = [];
@@ -28,8 +29,8 @@ export class Receipts {
   constructor(readonly context: Context, readonly ackEvery: number) {}
 
   /** What was owed on an earlier channel is void. */
-  use(channel: Channel | null): void {
-    this.#channel = channel;
+  use(line: Line | null): void {
+    this.#line = line;
     this.#tags = [];
     this.#replies = [];
     this.#rejections = [];
@@ -60,12 +61,12 @@ export class Receipts {
     this.#queued = false;
     this.context.journal.flush();
     for (const { to, correlationId, answer } of this.#replies) {
-      this.#channel?.publish("", to, Buffer.from(String(answer)), { correlationId });
+      this.#line?.channel.publish("", to, Buffer.from(String(answer)), { correlationId });
     }
     for (const { tag, requeue } of this.#rejections) {
       this.#stub.fields.deliveryTag = tag;
       // From 4.3 a nack does not count towards a delivery limit, and a reject does.
-      this.#channel?.reject(this.#stub, requeue);
+      this.#line?.channel.reject(this.#stub, requeue);
     }
     for (const tag of this.#tags) {
       this.#lastTag = tag;
@@ -75,8 +76,7 @@ export class Receipts {
   };
 
   #ack(tag: number): void {
-    this.#stub.fields.deliveryTag = tag;
-    this.#channel?.ack(this.#stub, this.ackEvery > 1);
+    this.#line?.outbox.ack(tag, this.ackEvery > 1);
     this.#batched = 0;
   }
 }

@@ -78,7 +78,9 @@ export function lossResult(changes: Partial<Result> = {}): Result {
 /** A run whose throughput regressed, whose p99 is inconclusive, and whose machine changed. */
 export function gatedResult(): Result {
   const run = (throughputs: number[], tails: number[]) =>
-    resultOf({ gate: { metrics: ["throughput", "latency.p99", "makespan"] } }, { default: throughputs.map((throughput, round) => ({ throughput, "latency.p99": tails[round] })) });
+    resultOf({ gate: { metrics: ["throughput", "latency.p99", "makespan"] } }, {
+      default: throughputs.map((throughput, round) => ({ throughput, "latency.p99": tails[round] })),
+    });
   const [old, current] = [run([200, 201, 199], [12, 11, 13]), run([140, 141, 139], [12, 14, 11])];
   current.environment.cpu.cores = 4;
   return { ...current, comparison: compareResults(old, current, { allowChanges: true }) };

@@ -3,8 +3,8 @@ import { Buffer } from "node:buffer";
 export const FrameType = { method: 1, header: 2, body: 3, heartbeat: 8 } as const;
 
 /** Type (1 byte), channel (2) and size (4); after the payload, one byte ends the frame. */
-const HEAD_BYTES = 7;
-const FRAME_END = 0xce;
+export const HEAD_BYTES = 7;
+export const FRAME_END = 0xce;
 /** No broker agrees to larger frames than its largest message. */
 const LARGEST_PAYLOAD = 512 * 2 ** 20;
 const GREETING = Buffer.from("AMQP\x00\x00\x09\x01", "latin1");
@@ -15,8 +15,13 @@ export class NotAmqp extends Error {}
 /** What to do about a frame: go on, or let nothing pass from the end or from the start of it. */
 export type Verdict = "pass" | "last" | "drop";
 
-/** `payload` may be a view of the stream's own buffer. */
-export type OnFrame = (type: number, channel: number, payload: Buffer) => Verdict;
+/** The payload lies from `start` to `end` in `bytes`, which has the whole frame and may be the stream's own buffer. */
+export type OnFrame = (type: number, channel: number, bytes: Buffer, start: number, end: number) => Verdict;
+
+/** Buffer's own method checks its arguments, which costs more than the reading. */
+export function uint32At(bytes: Uint8Array, at: number): number {
+  return (bytes[at] << 24 | bytes[at + 1] << 16 | bytes[at + 2] << 8 | bytes[at + 3]) >>> 0;
+}
 
 /** Finds the frames in one direction of a connection, however its bytes are split or joined. */
 export class FrameReader {
@@ -38,11 +43,11 @@ export class FrameReader {
     const before = this.#held;
     if (before + chunk.length < this.#needed) return this.#keep(chunk, this.#needed);
     const bytes = before === 0 ? chunk : Buffer.concat([...this.#pieces, chunk]);
-    this.#pieces = [];
-    this.#held = 0;
+    this.#pieces.length = this.#held = 0;
     let at = this.#greeted ? 0 : this.#greet(bytes);
     while (at + HEAD_BYTES <= bytes.length) {
-      const [type, size] = [bytes[at], bytes.readUInt32BE(at + 3)];
+      const type = bytes[at];
+      const size = uint32At(bytes, at + 3);
       if (
         !(type >= FrameType.method && type <= FrameType.body || type === FrameType.heartbeat) || size > LARGEST_PAYLOAD
       ) {
@@ -51,11 +56,12 @@ export class FrameReader {
       const end = at + HEAD_BYTES + size + 1;
       if (end > bytes.length) return this.#keep(bytes.subarray(at), end - at);
       if (bytes[end - 1] !== FRAME_END) throw new NotAmqp("a frame without its end");
-      const verdict = this.onFrame(type, bytes.readUInt16BE(at + 1), bytes.subarray(at + HEAD_BYTES, end - 1));
+      const verdict = this.onFrame(type, bytes[at + 1] << 8 | bytes[at + 2], bytes, at + HEAD_BYTES, end - 1);
       if (verdict !== "pass") return Math.max(0, (verdict === "last" ? end : at) - before);
       at = end;
     }
-    return this.#keep(bytes.subarray(at), HEAD_BYTES);
+    this.#needed = HEAD_BYTES;
+    return at === bytes.length ? null : this.#keep(bytes.subarray(at), HEAD_BYTES);
   }
 
   #greet(bytes: Buffer): number {
@@ -68,7 +74,7 @@ export class FrameReader {
   }
 
   #keep(piece: Buffer, needed: number): null {
-    if (piece.length > 0) this.#pieces.push(piece);
+    this.#pieces.push(piece);
     this.#held += piece.length;
     this.#needed = needed;
     return null;

@@ -7,6 +7,8 @@ const BROKEN = 4;
 const CHILDREN: Record<string, () => Promise<number>> = {
   __worker: async () => await (await import("./worker/serve.ts")).serve(),
   __tap: async () => await (await import("./network/tap.ts")).tap(),
+  __pod: async () => await (await import("./kubernetes/keeper.ts")).keep(),
+  __agent: async () => await (await import("./kubernetes/agent.ts")).act(),
   __links: async () => await (await import("./network/links.ts")).links(),
 };
 

@@ -19,6 +19,7 @@ const LAYERS = [
   "network",
   "broker",
   "launch",
+  "kubernetes",
   "round",
   "ledger",
   "analysis",
@@ -29,7 +30,7 @@ const LAYERS = [
 ];
 /** These judge from what was saved, so they know nothing of what ran. */
 const JUDGING = ["ledger", "analysis", "report"];
-const RUNNING = ["worker", "network", "broker", "launch", "round"];
+const RUNNING = ["worker", "network", "broker", "launch", "kubernetes", "round"];
 
 const sources = readdirSync(join(ROOT, "src"), { recursive: true })
   .filter((file) => file.includes("/") && file.endsWith(".ts") && !file.endsWith(".test.ts"))

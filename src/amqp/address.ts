@@ -11,6 +11,8 @@ export interface Address {
   node?: number;
   /** Seconds; the broker's own value when absent. */
   heartbeat?: number;
+  /** Gives the port on loopback of the runner's tunnel to it. As a function, it is left behind when the address travels. */
+  via?: () => number;
   /** Present for `amqps`. The files' paths are absolute. */
   tls?: { caFile?: string; certFile?: string; keyFile?: string; serverName?: string };
 }

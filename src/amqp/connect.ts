@@ -6,7 +6,7 @@ import type { Address } from "./address.ts";
 import { askReason } from "./ask-reason.ts";
 import { explain } from "./explain.ts";
 import { explainRefusal, unanswered, vhostRefused } from "./refusal.ts";
-import { tlsOptions } from "./tls.ts";
+import { throughTunnel, tlsOptions } from "./tls.ts";
 
 const CONNECT_MS = 10_000;
 const CLOSE_MS = 2_000;
@@ -14,9 +14,11 @@ const OPERATION_MS = 30_000;
 
 /** Opens a connection that the broker lists under `name`, or throws the cause and the remedy. */
 export async function connect(address: Address, name: string, signal?: AbortSignal): Promise<ChannelModel> {
-  const { host, port, vhost, username, password, mechanism, heartbeat, tls } = address;
+  const { vhost, username, password, mechanism, heartbeat, tls, via } = address;
+  const way = via && throughTunnel(address.host, via(), tls?.serverName);
+  const { host, port } = way ?? address;
   const login = mechanism === "external" ? credentials.external() : credentials.plain(username, password);
-  const secure = tls && tlsOptions(tls);
+  const secure = tls && { ...tlsOptions(tls), ...way };
   const opening = open(
     // amqplib unescapes the virtual host even when it is given apart from a URL.
     { protocol: tls ? "amqps" : "amqp", hostname: host, port, vhost: encodeURIComponent(vhost), heartbeat },
@@ -34,7 +36,7 @@ export async function connect(address: Address, name: string, signal?: AbortSign
     opening.then(closeQuietly, () => {});
     signal?.throwIfAborted();
     if (messageOf(error).startsWith("Expected ConnectionOpenOk")) {
-      throw vhostRefused(await askReason(address, login, secure), address);
+      throw vhostRefused(await askReason({ ...address, host, port }, login, secure), address);
     }
     throw explainRefusal(error, address);
   }

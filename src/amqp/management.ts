@@ -6,12 +6,12 @@ import { within } from "../support/deadline.ts";
 import { badInput, broken, messageOf } from "../support/errors.ts";
 import { printable, shorten } from "../support/text.ts";
 import type { Address, Credentials } from "./address.ts";
-import { tlsOptions } from "./tls.ts";
+import { throughTunnel, tlsOptions } from "./tls.ts";
 
 const ANSWER_MS = 60_000;
 
 /** A broker's HTTP API. Plain data, so that it can travel to the guardian. */
-export interface Management extends Credentials, Pick<Address, "tls"> {
+export interface Management extends Credentials, Pick<Address, "tls" | "via"> {
   /** Up to and without `/api`, and without credentials. */
   url: string;
 }
@@ -46,15 +46,17 @@ export interface ManagementCall {
 
 /** Calls the API at a path, each of whose parts is a name, and gives its answer. */
 export async function callManagement<Answer>(
-  { url, username, password, tls }: Management,
+  { url, username, password, tls, via }: Management,
   method: "GET" | "PUT" | "DELETE",
   path: string[],
   { body, query = "", tolerated = [], signal }: ManagementCall = {},
 ): Promise<Answer | null> {
   const secure = url.startsWith("https:");
+  const { host, hostname } = new URL(url);
   const request = (secure ? https : http).request(`${url}/api/${path.map(encodeURIComponent).join("/")}?${query}`, {
     ...secure && { ...tlsOptions(tls ?? {}), servername: undefined },
-    ...{ method, auth: `${username}:${password}`, agent: false, headers: { "content-type": "application/json" } },
+    ...via && { ...throughTunnel(hostname.replace(/^\[|\]$/g, ""), via()), hostname: "127.0.0.1" },
+    ...{ method, auth: `${username}:${password}`, agent: false, headers: { host, "content-type": "application/json" } },
   });
   request.on("error", () => {}).end(body === undefined ? undefined : JSON.stringify(body));
   const answered = once(request, "response").then(async ([response]) => ({

@@ -9,7 +9,7 @@ import { Outbox, stamp } from "./outbox.ts";
 const shared = sharedBroker();
 
 const text = fc.string({ unit: "grapheme", maxLength: 12 });
-const messages = fc.sample(
+const messages = (await fc.sample(
   fc.record({
     size: fc.oneof(fc.nat(3000), fc.constantFrom(0, 131_064, 131_065, 262_128, 700_000)),
     options: fc.record({
@@ -22,7 +22,7 @@ const messages = fc.sample(
     }, { requiredKeys: [] }),
   }),
   { seed: 1, numRuns: 80 },
-).flatMap((message) => [message, message]).map(({ size, options }, n) => ({ body: Buffer.alloc(size, n), options }));
+)).flatMap((message) => [message, message]).map(({ size, options }, n) => ({ body: Buffer.alloc(size, n), options }));
 
 /** Publishes and consumes them all on a real broker. Gives the bytes that were sent, and the messages that came. */
 async function exchange(direct) {

@@ -1,6 +1,7 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
-import type { ConnectionOptions } from "node:tls";
+import { isIP } from "node:net";
+import { checkServerIdentity, type ConnectionOptions } from "node:tls";
 import { badInput, messageOf } from "../support/errors.ts";
 import type { Address } from "./address.ts";
 
@@ -44,4 +45,17 @@ function readPem<T>(parameter: string, path: string, parse: (text: string) => T)
       "Give a readable, unencrypted PEM file. A relative path starts from the working folder.",
     );
   }
+}
+
+/** Socket options that lead to a host through a tunnel, and still hold its certificate to its own name. */
+export function throughTunnel(
+  host: string,
+  port: number,
+  serverName?: string,
+): { host: string; port: number } & ConnectionOptions {
+  const name = serverName ?? host;
+  return {
+    ...{ host: "127.0.0.1", port, servername: isIP(name) ? undefined : name },
+    checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
+  };
 }

@@ -11,6 +11,7 @@ import type { Figure, Round, VariantResult } from "../result/schema.ts";
 import { workloadOf } from "../workload/patterns.ts";
 import { offeredRate } from "../workload/workload.ts";
 import { FULL, generatorLoad, overloaded } from "./bottleneck.ts";
+import { clockBlur } from "./clocks.ts";
 import type { Estimate } from "./interval.ts";
 import { type Doubt, firstDoubt } from "./validity.ts";
 
@@ -81,6 +82,7 @@ const APPLIES: Record<Caveat, (variant: VariantResult, metric: MetricName, estim
     rounds.some((round) =>
       (round.conditions.machineCpu ?? 0) > FULL || generatorLoad(round, workloadOf(settings)) > FULL
     ),
+  "clocks": ({ rounds }, metric) => clockBlur(rounds, metric) > 0.1,
   "wide": (_, metric, estimate) => METRICS[metric].kind === "measurement" && isWide(estimate),
 };
 

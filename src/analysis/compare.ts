@@ -3,6 +3,7 @@ import { formatMetric } from "../metrics/format.ts";
 import type { Comparison, Result, VariantResult } from "../result/schema.ts";
 import { lowerBound, SAMPLES_BEYOND, undrained } from "./caveats.ts";
 import { environmentChanges, refuseChangedWorkload, unlikeBaseline, workloadChanges } from "./changes.ts";
+import { blurFactors, clockBlur, clockDoubt } from "./clocks.ts";
 import { gateCount, gateMeasurement, type GateMethod } from "./gate.ts";
 import { gatedMetrics, isAlwaysGated, type Part } from "./gated-metrics.ts";
 import { estimate } from "./interval.ts";
@@ -78,6 +79,16 @@ function rowOf(name: string, metric: MetricName, sides: Side[], method: GateMeth
   const moved = isCount
     ? `${metric} was ${was}${from} and is now ${is}${to}`
     : `${metric} went from ${was}${from} to ${is}${to}`;
+  const blurs = blurFactors(clockBlur(after, metric), clockBlur(before, metric));
+  const regresses = (factor: number): boolean | null => {
+    const { verdict } = gateMeasurement(metric, old, current.map((value) => value * factor), method);
+    return verdict === "inconclusive" ? null : verdict === "regressed";
+  };
+  if (
+    blurs[1] > 1 && finding.verdict !== "inconclusive" && blurs.some((factor) => regresses(factor) !== regresses(1))
+  ) {
+    return unsure(`${moved}, but ${clockDoubt([...before, ...after])}.`);
+  }
   const doubt = baselineDoubt ?? runDoubt ?? understated(sides[1], metric);
   // Harm that was counted stays counted, and a lower bound that is already too high can only be higher.
   const proven = finding.verdict === "regressed" && !baselineDoubt && (isCount || !runDoubt);

@@ -1,6 +1,8 @@
 import { effectsOf } from "../faults/kinds.ts";
 import { counted, formatTime, listed } from "../metrics/format.ts";
 import type { BrokerInfo } from "../result/schema.ts";
+import { packingOf } from "../scenario/packing.ts";
+import { LIMITS } from "../scenario/schema/limits.ts";
 import type { Settings } from "../scenario/schema/schema.ts";
 import { isVersion } from "../support/versions.ts";
 import { STORAGE_HINTS } from "../topology/queue-arguments.ts";
@@ -60,6 +62,19 @@ function clusterNotes(workload: Workload, { kind, nodes, version }: BrokerInfo):
       harmsBroker(workload, "losesUnsynced"),
       "The power cut drops what was not synced, on a disk that keeps every sync. A real disk may lose more.",
     ],
+  ];
+}
+
+function packingNote(settings: Settings): Note {
+  const { automatic, ...packing } = packingOf(settings);
+  const sides = (["producer", "consumer"] as const).flatMap((role) => {
+    const most = Math.max(0, ...packing[`${role}s`].map(({ clients, perProcess }) => Math.min(clients, perProcess)));
+    return most > 1 ? counted(most, role) : [];
+  });
+  const who = automatic ? `With over ${LIMITS.processes} clients, Harrier packed them: a` : "A";
+  return [
+    sides.length > 0,
+    `${who} process has up to ${sides.join(" or ")}, each on its own connection. A kill, stop or freeze hits them all.`,
   ];
 }
 
@@ -159,6 +174,7 @@ export function inForce(settings: Settings, broker: BrokerInfo, date: string): s
     ],
     ...queues.flatMap((queue) => queueNotes(queue, workload, broker)),
     ...clusterNotes(workload, broker),
+    packingNote(settings),
     [
       leftOut.length > 0,
       `${counted(leftOut.length, "exchange")} of a plugin's type, on no message's path, ${

@@ -2,6 +2,7 @@ import { type MetricName, METRICS } from "../metrics/catalog.ts";
 import type { JudgedClaim, Round, VariantResult } from "../result/schema.ts";
 import type { Claim } from "../scenario/settings.ts";
 import { lowerBound, survivorsOnly, undrained, unknownPart } from "./caveats.ts";
+import { blurFactors, clockBlur, clockDoubt } from "./clocks.ts";
 import { type Estimate, estimate } from "./interval.ts";
 import { FEWEST_ROUNDS } from "./sequential.ts";
 import { valuesOf } from "./summary.ts";
@@ -137,6 +138,15 @@ function judgeMeasurement(question: Question): Answer {
     mayBeLower ? 0 : found.low ?? found.value,
     mayBeHigher ? Infinity : found.high ?? found.value,
   );
+  const [down, up] = blurFactors(clockBlur(subject.rounds, metric), clockBlur(reference?.rounds ?? [], metric));
+  const blurred = (low: number, high: number): boolean =>
+    up > 1 && decide(question, mayBeLower ? 0 : low * down, mayBeHigher ? Infinity : high * up) === "inconclusive";
+  if (!mayBeHigher && !mayBeLower && blurred(found.value, found.value)) {
+    return unsure(clockDoubt([...subject.rounds, ...reference?.rounds ?? []]));
+  }
+  if (verdict !== "inconclusive" && blurred(found.low ?? found.value, found.high ?? found.value)) {
+    return wanting("the interval, with the error of the hosts' clocks, includes the bound");
+  }
   if (verdict === "holds" && found.low === null && !question.tentative) {
     return wanting("one round does not show how a measurement varies: use --rounds auto");
   }

@@ -27,8 +27,8 @@ const isPaced = ({ settings }: VariantResult): boolean => offeredRate(workloadOf
  * other value, a caveat is warning enough.
  */
 export const DETECTORS = {
-  "undrained": ({ metrics, conditions: { gaveUp, impaired }, diagnoses }) =>
-    gaveUp !== null && !diagnoses.some(({ code }) => /^(never|requeues)-/.test(code)) &&
+  "undrained": ({ metrics, conditions: { gaveUp, impaired, pods }, diagnoses }) =>
+    gaveUp !== null && !pods?.lost && !diagnoses.some(({ code }) => /^(never|requeues)-/.test(code)) &&
     `The fate of ${formatCount(metrics.undrained!)} deliveries is unknown: ${gaveUp}. They are not counted as lost. ` +
       (impaired === null
         ? "Keep a consumer running, limit the retries, offer less, or raise drain."
@@ -40,6 +40,10 @@ export const DETECTORS = {
       `A fault proves nothing: ${missed}. Aim it at a busy worker, or make it earlier or the load heavier.`;
   },
 
+  "pod-lost": ({ conditions: { pods } }) =>
+    typeof pods?.lost === "string" &&
+    `A round was given up because ${pods.lost}. What its journals did not yet show is unknown, so the counts of ` +
+      "that round are floors. Run it again, on nodes that are not taken away.",
   "cluster-impaired": ({ conditions: { impaired }, metrics }, { settings }) =>
     impaired !== null && !metrics.undrained && !settings.faults.some((fault) =>
       isOnBroker(fault) && fault.downtime === "forever"

@@ -88,6 +88,8 @@ export interface BrokerChoice extends BrokerSetup {
   /** One for each node of the user's broker. */
   urls?: string[];
   managementUrl?: string;
+  /** Gives a port on loopback that leads to a host of the user's broker, where this machine may not reach that. */
+  tunnel?: (host: string, port: number) => Promise<number>;
   kind?: "local" | "docker";
   image?: string;
   /** Lets `guest` in, for people to connect to by hand. Otherwise a private broker has a random password. */

@@ -5,7 +5,7 @@ import { describeAddress, endpointOf, parseUrl } from "../amqp/url.ts";
 import { LIMITS } from "../scenario/schema/limits.ts";
 import { pause, until, within } from "../support/deadline.ts";
 import { badInput, broken } from "../support/errors.ts";
-import type { Broker } from "./broker.ts";
+import type { Broker, BrokerChoice } from "./broker.ts";
 import { clusterFromOutside } from "./cluster/outside.ts";
 
 const ANSWER_MS = 30_000;
@@ -58,14 +58,23 @@ function checkOneCluster([first, ...others]: Address[], signal: AbortSignal): Pr
 /** The user's own broker. A connection to each node proves that it can be reached and learns its version. */
 export async function openExternal(
   urls: string[],
-  managementUrl: string | undefined,
+  { managementUrl, tunnel }: BrokerChoice,
   signal: AbortSignal,
 ): Promise<Broker> {
   const addresses = parseUrls(urls);
+  const via = async (host: string, port: number): Promise<Address["via"]> => {
+    const local = await tunnel?.(host, port);
+    return local === undefined ? undefined : () => local;
+  };
+  for (const each of tunnel ? addresses : []) each.via = await via(each.host, each.port);
   const [address] = addresses;
   const [server] = await Promise.all(addresses.map((each) => serverAt(each, signal)));
   if (addresses.length > 1) await checkOneCluster(addresses, signal);
   const management = managementUrl === undefined ? null : parseManagementUrl(managementUrl, address);
+  if (management && tunnel) {
+    const { hostname, port, protocol } = new URL(management.url);
+    management.via = await via(hostname.replace(/^\[|\]$/g, ""), Number(port) || (protocol === "https:" ? 443 : 80));
+  }
   const where = [...addresses.slice(0, -1).map(endpointOf), describeAddress(addresses.at(-1)!)].join(", ");
   return {
     ...{ addresses, address, management, control: null },

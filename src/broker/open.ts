@@ -87,7 +87,7 @@ function nothingToRun(): Error {
 export async function openBroker(choice: BrokerChoice, say: Say, signal: AbortSignal): Promise<Broker> {
   checkChoice(choice);
   signal.throwIfAborted();
-  if (choice.urls !== undefined) return await openExternal(choice.urls, choice.managementUrl, signal);
+  if (choice.urls !== undefined) return await openExternal(choice.urls, choice, signal);
   const extras = extrasOf(choice);
   const login = choice.asGuest ? GUEST : randomLogin();
   const inDocker = (engine: string): Promise<Broker> =>

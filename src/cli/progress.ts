@@ -80,8 +80,11 @@ export class ProgressView implements Observer {
     this.#scene.outlook = outlook;
   }
 
+  begun(): void {
+    this.#series = new RoundSeries();
+  }
+
   progress(label: string, progress: Progress): void {
-    if (progress.phase === "starting") this.#series = new RoundSeries();
     if (!this.#live) {
       for (const { told } of progress.faults.slice(this.#scene.progress?.faults.length)) this.say(`${label}: ${told}`);
     }

@@ -23,6 +23,11 @@ const KEPT = [
   "image",
   "baseline",
   "tolerance",
+  "on",
+  "workerImage",
+  "context",
+  "namespace",
+  "pods",
 ];
 
 /** Where the command was typed, which `-C` may since have left. */
@@ -85,7 +90,11 @@ export function startWords(): string[] {
 /** The command line that repeats one scenario's run. A URL from the environment must be there again. */
 export function repeatCommand(name: string, plan: Plan, flags: object, { urls }: BrokerChoice): string {
   const given = new Map(Object.entries(flags));
-  const kept = KEPT.flatMap((flag) => [given.get(flag) ?? []].flat().flatMap((value) => [`--${flag}`, String(value)]))
+  const kept = KEPT.flatMap((flag) =>
+    [given.get(flag) ?? []].flat().flatMap((
+      value,
+    ) => [`--${flag.replace(/[A-Z]/, "-$&").toLowerCase()}`, String(value)])
+  )
     .map((word) => word.replace(/^(amqps?:\/\/)guest:guest@/i, "$1"));
   const changes = given.get("allowChanges") ? ["--allow-changes"] : [];
   const words = [...startWords(), name, plan.target!, ...kept, ...changes, "--seed", `${plan.seed}`];

@@ -22,11 +22,13 @@ import { addLoadFlags, brokerChoice, type LoadFlags, wholeNumber } from "./flags
 import { onInterrupt } from "./interrupt.ts";
 import { listBuiltins } from "./list.ts";
 import { print, shortPath, tell, view } from "./output.ts";
+import { addPodFlags, podChoice, type PodFlags } from "./pod-flags.ts";
 import { ProgressView } from "./progress.ts";
 import { repeatCommand } from "./repeat-command.ts";
 import { showNotStarted, showOutcome } from "./show.ts";
 
-interface RunFlags extends LoadFlags {
+interface RunFlags extends LoadFlags, PodFlags {
+  prometheus?: number;
   rounds?: number | "auto";
   budget?: string;
   baseline?: string;
@@ -74,6 +76,7 @@ async function run(targets: string[], flags: RunFlags): Promise<ExitCode> {
   if (targets.length === 0) return await listBuiltins();
   const { out, json, against, allowChanges = false } = flags;
   if (against?.trim() === "") throw badInput("--against is empty.", "Give a git ref or a folder.");
+  const pods = podChoice(flags);
   const broker = await brokerChoice(flags);
   const baseline = flags.baseline === undefined
     ? null
@@ -90,7 +93,7 @@ async function run(targets: string[], flags: RunFlags): Promise<ExitCode> {
     loaded,
     (plan) => unasked(plan) && unfitness(plan, broker) ? "skipped" : "plans",
   );
-  for (const plan of plans) preflight(plan, broker);
+  for (const plan of plans) preflight(plan, broker, pods);
   checkGate(plans, baseline?.result ?? null, flags);
   checkBudget(plans, flags);
   for (const plan of skipped) {
@@ -99,15 +102,18 @@ async function run(targets: string[], flags: RunFlags): Promise<ExitCode> {
     await noteNotRun(out, plan, "skipped", `Not run: it ${why}`);
   }
 
-  const observer = new ProgressView();
-  const signal = onInterrupt(observer.whatIsSaved);
+  const progress = new ProgressView();
+  const observer = flags.prometheus === undefined
+    ? progress
+    : await (await import("./prometheus.ts")).withPrometheus(progress, flags.prometheus);
+  const signal = onInterrupt(progress.whatIsSaved);
   const results: Result[] = [];
   const codes: ExitCode[] = [];
   const waiting = [...plans];
   for (let plan; !signal.aborted && (plan = waiting.shift());) {
-    const options = { broker, out, command: repeatCommand("run", plan, flags, broker), signal, observer };
+    const options = { broker, pods, out, command: repeatCommand("run", plan, flags, broker), signal, observer };
     const running = against === undefined ? runPlan(plan, options, baseline) : runAgainst(against, plan, options);
-    const outcome = await running.finally(observer.clear)
+    const outcome = await running.finally(progress.clear)
       .catch(async (error) => void codes.push(await showNotStarted(plan!, error, out, signal)));
     // A broker that cannot be had for one scenario cannot be had for the next.
     if (!outcome) break;
@@ -131,7 +137,8 @@ export function addRun(program: Command, exit: (code: ExitCode) => void): void {
   const command = program.command("run")
     .description("run scenarios and judge their claims; with none, list the built-in ones")
     .argument("[scenario...]", "built-in names, files or folders, `all` or `all-clusters`");
-  addLoadFlags(command)
+  addPodFlags(addLoadFlags(command))
+    .option("--prometheus <port>", "serve live metrics on this port of loopback", wholeNumber)
     .option(
       "--rounds <n>",
       "repeats of each variant, or auto: until every verdict is decided",

@@ -1,6 +1,7 @@
 import type { Broker } from "../broker/broker.ts";
 import { openBroker } from "../broker/open.ts";
 import { prime } from "../broker/prime.ts";
+import type { Site } from "../launch/site.ts";
 import type { Settings } from "../scenario/schema/schema.ts";
 import { until } from "../support/deadline.ts";
 import { oracleOf } from "../workload/oracle.ts";
@@ -17,12 +18,17 @@ export class Brokers {
   readonly #open = new Map<string, { broker: Broker; primed: Set<string> }>();
 
   /** `all` are the settings of the run's variants. */
-  constructor(readonly all: Settings[], readonly options: Pick<SessionOptions, "broker" | "observer" | "signal">) {}
+  constructor(
+    readonly all: Settings[],
+    readonly options: Pick<SessionOptions, "broker" | "observer" | "signal">,
+    readonly site: Site,
+  ) {}
 
   /** A variant's broker, started if need be. */
   async for(settings: Settings): Promise<Broker> {
     const { signal } = this.options;
     const key = JSON.stringify(settings.broker);
+    await this.site.ready(signal);
     if (this.#open.has(key)) await this.#check(settings, this.#open.get(key)!.broker);
     if (!this.#open.has(key)) this.#open.set(key, { broker: await this.#start(settings), primed: new Set() });
     const { broker, primed } = this.#open.get(key)!;
@@ -59,7 +65,7 @@ export class Brokers {
       relayed: workloads.some((each) => harmsBroker(each, "network")),
       ownDisks: workloads.some((each) => harmsBroker(each, "losesUnsynced")),
     };
-    return openBroker({ ...choice, ...settings.broker, ...needs }, observer.say, signal);
+    return openBroker({ ...choice, ...settings.broker, ...needs, tunnel: this.site.tunnel }, observer.say, signal);
   }
 
   async #check(settings: Settings, { addresses, cluster, control }: Broker): Promise<void> {

@@ -47,10 +47,10 @@ export async function runExperiment(plan: Plan, options: SessionOptions, experim
   try {
     result = await session.open();
     try {
-      await experiment.perform(session, result, async ({ conditions: { cutShort } }) => {
+      await experiment.perform(session, result, async ({ conditions: { cutShort, pods } }) => {
         await save();
         options.signal.throwIfAborted();
-        if (cutShort === null) return;
+        if (cutShort === null || cutShort === pods?.lost) return;
         throw broken(
           `The run was stopped early because ${cutShort}.`,
           "Free some space, or set TMPDIR to a larger disk.",

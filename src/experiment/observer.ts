@@ -17,6 +17,13 @@ export interface Outlook {
   verdicts: Verdict[];
 }
 
+/** What a round is of. The side is `old` only for the other checkout of `--against`. */
+export interface Subject {
+  scenario: string;
+  variant: string;
+  side: "old" | "new";
+}
+
 /** Hears what a run is doing. */
 export interface Observer {
   /** Whether progress is to have latencies, which takes reading the journals as they grow. */
@@ -25,6 +32,7 @@ export interface Observer {
   /** What is going on outside a round. */
   doing(what: string): void;
   outlook(outlook: Outlook): void;
+  begun(subject: Subject): void;
   progress(label: string, progress: Progress): void;
   /** An interrupted round is being reconciled, which is worth waiting for. Gives the function that says it is over. */
   keeping(): () => void;
@@ -33,6 +41,15 @@ export interface Observer {
 }
 
 export const DEAF: Observer = {
-  ...{ wantsLatencies: false, say() {}, doing() {}, outlook() {}, progress() {}, finished() {}, saved() {} },
+  ...{
+    wantsLatencies: false,
+    say() {},
+    doing() {},
+    outlook() {},
+    begun() {},
+    progress() {},
+    finished() {},
+    saved() {},
+  },
   keeping: () => () => {},
 };

@@ -4,6 +4,8 @@ import { lackForPowerCuts } from "../broker/disk.ts";
 import { parseUrls } from "../broker/external.ts";
 import { checkChoice } from "../broker/open.ts";
 import { effectsOf, isOnBroker } from "../faults/kinds.ts";
+import type { PodChoice } from "../kubernetes/kubectl.ts";
+import { openFilesLimit } from "../launch/home.ts";
 import { counted } from "../metrics/format.ts";
 import { selfCommand } from "../process/self.ts";
 import { chosenReserve } from "../round/disk.ts";
@@ -15,6 +17,8 @@ import type { Plan } from "../scenario/settings.ts";
 import { badInput } from "../support/errors.ts";
 import { workloadOf } from "../workload/patterns.ts";
 import { harmsBroker, needsVirtualHost } from "../workload/workload.ts";
+import { checkOpenFiles } from "./open-files.ts";
+import { checkForPods } from "./site.ts";
 
 /** Why a plan cannot run here, to follow its name, and what to do. */
 export interface Unfit {
@@ -82,10 +86,14 @@ function checkPlacements(name: string, settings: Settings, nodes: number): void 
 }
 
 /** Refuses, before any broker is started or touched, a plan that cannot run with this broker on this machine. */
-export function preflight(plan: Plan, choice: BrokerChoice): void {
+export function preflight(plan: Plan, choice: BrokerChoice, pods?: PodChoice): void {
   chosenReserve();
+  if (pods) checkForPods(plan, choice.urls && parseUrls(choice.urls));
   for (const { settings } of plan.variants) {
-    selfCommand([], settings.runtime);
+    if (!pods) {
+      selfCommand([], settings.runtime);
+      checkOpenFiles(plan.name, settings, choice.urls === undefined, openFilesLimit);
+    }
     checkChoice({ ...choice, ...settings.broker });
   }
   const unfit = unfitness(plan, choice);

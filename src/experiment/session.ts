@@ -1,27 +1,31 @@
 import { randomBytes } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { withPodNote } from "../analysis/clocks.ts";
 import { inForce } from "../analysis/in-force.ts";
 import { summarise } from "../analysis/summary.ts";
 import type { BrokerChoice } from "../broker/broker.ts";
 import type { History } from "../history/history.ts";
+import type { PodChoice } from "../kubernetes/kubectl.ts";
+import type { Site } from "../launch/site.ts";
 import { reconcile } from "../ledger/reconcile.ts";
 import { makeScratch } from "../process/scratch.ts";
 import type { Runtime } from "../process/self.ts";
 import { variantSlug } from "../report/names.ts";
-import { FORMAT, type Result, type Round, type RuntimeInfo, type VariantResult } from "../result/schema.ts";
+import { FORMAT, type Result, type Round, type VariantResult } from "../result/schema.ts";
 import { type Story, writeStories } from "../result/stories.ts";
-import { DEADLINES } from "../round/deadlines.ts";
+import { deadlinesOf } from "../round/deadlines.ts";
 import { runRound } from "../round/round.ts";
 import type { Plan, Variant } from "../scenario/settings.ts";
 import { badInput, isBreakdown, messageOf } from "../support/errors.ts";
+import { VERSION } from "../support/version.ts";
 import type { ExchangeType } from "../topology/topology.ts";
 import { oracleOf } from "../workload/oracle.ts";
 import { workloadOf } from "../workload/patterns.ts";
 import { relayedRoles, type Workload } from "../workload/workload.ts";
 import { Brokers } from "./brokers.ts";
-import { environmentOf, runtimeInfo } from "./environment.ts";
 import type { Observer } from "./observer.ts";
+import { siteOf } from "./site.ts";
 
 /** Before a command, makes a shell refuse to repeat a run on another broker than the user's. */
 export const NEEDS_URL = 'HARRIER_URL="${HARRIER_URL:?}"';
@@ -31,6 +35,8 @@ const WORTH_KEEPING = 2000;
 
 export interface SessionOptions {
   broker: BrokerChoice;
+  /** Where the workers run, if not on this machine. */
+  pods?: PodChoice;
   /** Where run folders go. */
   out: string;
   /** The command that repeats the run. */
@@ -66,7 +72,7 @@ export class Session {
   readonly #variants = new Map<string, VariantResult>();
   /** How many rounds each variant has begun, by its name. */
   readonly #begun = new Map<string, number>();
-  readonly #runtimes = new Map<Runtime | undefined, RuntimeInfo>();
+  readonly #described = new Map<Runtime | undefined, ReturnType<Site["describe"]>>();
   #rounds = 0;
 
   /** A user's commands run in `workingFolder`. */
@@ -74,12 +80,13 @@ export class Session {
     readonly plan: Plan,
     readonly options: SessionOptions,
     readonly workingFolder = plan.folder,
-    private readonly brokers = new Brokers(plan.variants.map(({ settings }) => settings), options),
+    private readonly site: Site = siteOf(plan, options.pods, options.observer),
+    private readonly brokers = new Brokers(plan.variants.map(({ settings }) => settings), options, site),
   ) {}
 
   /** Opens another on the same brokers, in a folder within this one's, whose commands run elsewhere. */
   async fork(name: string, workingFolder: string): Promise<{ session: Session; result: Result }> {
-    const session = new Session(this.plan, this.options, workingFolder, this.brokers);
+    const session = new Session(this.plan, this.options, workingFolder, this.site, this.brokers);
     return { session, result: await session.open(join(this.folder, name)) };
   }
 
@@ -89,6 +96,7 @@ export class Session {
 
     this.#makeFolder(join(this.options.out, plan.name));
     const variants = await Array.fromAsync(plan.variants, (variant) => this.add(variant));
+    const { machine, runtime } = await this.#describe(plan.variants[0].settings.runtime);
     this.folder = folder ?? resolve(
       this.options.out,
       plan.name,
@@ -111,7 +119,7 @@ export class Session {
       auto: null,
       gate: { metrics: plan.gate.metrics ?? null, tolerance: plan.gate.tolerance },
       scenario: plan.resolved,
-      environment: environmentOf(variants[0].broker, variants[0].runtime),
+      environment: { harrier: VERSION, broker: variants[0].broker, runtime, ...machine },
       variants,
       claims: [],
       skipped: [],
@@ -130,8 +138,7 @@ export class Session {
     const result: VariantResult = {
       ...{ ...variant, broker, rounds: [], summary: summarise([]) },
       topology: outlineOfTopology(workload),
-      runtime: this.#runtimes.get(settings.runtime) ??
-        this.#runtimes.set(settings.runtime, runtimeInfo(settings.runtime)).get(settings.runtime)!,
+      runtime: (await this.#describe(settings.runtime)).runtime,
       inForce: inForce(settings, broker, this.#startedAt),
     };
     this.#variants.set(name, result);
@@ -161,16 +168,22 @@ export class Session {
     const own = `round-${this.#begun.set(name, (this.#begun.get(name) ?? 0) + 1).get(name)}`;
     const file = `stories/${slug}.${own}.jsonl.gz`;
     const journals = makeScratch("journals");
+    observer.begun({
+      scenario: this.plan.name,
+      variant: name,
+      side: this.workingFolder === this.plan.folder ? "new" : "old",
+    });
     try {
       const history = await runRound({
         workload: workloadOf(settings),
         broker: await this.brokers.for(settings),
+        site: this.site,
         prefix: `harrier.${this.#id}.${order}`,
         seed: [this.plan.seed, number],
         workingFolder: this.workingFolder,
         logFolder: join(this.folder, "logs", slug, own),
         relayed: this.plan.variants.flatMap((variant) => relayedRoles(workloadOf(variant.settings))),
-        deadlines: DEADLINES,
+        deadlines: deadlinesOf(workloadOf(settings)),
         signal,
         cutShort: cutShort.signal,
         followLatencies: observer.wantsLatencies,
@@ -184,6 +197,7 @@ export class Session {
       const { stories, ...account } = await reconcile(history, { keep, signal }).finally(observer.keeping());
       const round = { order, ...account, stories: stories.kept > 0 ? { file, ...stories } : null };
       this.#learn(this.#variants.get(name)!, history, round);
+      if (round.conditions.pods) this.#variants.get(name)!.inForce = withPodNote(this.#variants.get(name)!, round);
       observer.finished(label, round);
       return round;
     } finally {
@@ -193,7 +207,12 @@ export class Session {
   }
 
   async close(): Promise<void> {
-    await this.brokers.close();
+    await this.brokers.close().finally(() => this.site.close());
+  }
+
+  #describe(runtime: Runtime | undefined): ReturnType<Site["describe"]> {
+    if (!this.#described.has(runtime)) this.#described.set(runtime, this.site.describe(runtime));
+    return this.#described.get(runtime)!;
   }
 
   /** What a user's programs declared and published is known only from a round. */

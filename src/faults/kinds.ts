@@ -31,6 +31,13 @@ interface Described {
   action: Action;
   target: TargetName;
   index?: number | null;
+  /** How many workers it hit, from `index` on. */
+  clients?: number;
+}
+
+/** Whether the worker of this index is one of those that a fault on its side hit. */
+export function isAmong({ index, clients = 1 }: Described, worker: number): boolean {
+  return typeof index === "number" && index <= worker && worker < index + clients;
 }
 
 /** Whether it hits the broker, or some of its nodes, and no worker. */
@@ -39,8 +46,9 @@ export function isOnBroker({ target }: Pick<Described, "target">): boolean {
 }
 
 /** "consumer 0", "a consumer", "the broker", "node 1" or "node 0 (the leader)". `nodes` is how many the broker has. */
-export function victimOf({ action, target, index }: Described, nodes = 1): string {
+export function victimOf({ action, target, index, clients = 1 }: Described, nodes = 1): string {
   const known = typeof index === "number";
+  if (known && clients > 1) return `the process of ${clients} ${target}s (${index} to ${index + clients - 1})`;
   if (!isOnBroker({ target })) return known ? `${target} ${index}` : `a ${target}`;
   const role = { leader: "the leader", follower: "a follower" }[target as string];
   if (known) return `node ${index}${role ? ` (${role})` : ""}`;

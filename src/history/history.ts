@@ -1,4 +1,4 @@
-import { effectsOf, isOnBroker } from "../faults/kinds.ts";
+import { effectsOf, isAmong, isOnBroker } from "../faults/kinds.ts";
 import type { FaultRecord, Round } from "../result/schema.ts";
 import type { Learned } from "../topology/learned.ts";
 import type { Envelope } from "../topology/router.ts";
@@ -31,9 +31,13 @@ export interface Habits {
 /** A user's program that exited unasked, and was started again. */
 export type Restart = Round["restarts"][number];
 
-/** One process. Its times are milliseconds since the start of the load. */
+/** One client in one process. Its times are milliseconds since the start of the load. */
 export interface ProcessFacts extends Author {
   pid: number;
+  /** The index of its process's first client, which alone has the `usage`. */
+  pack: number;
+  /** Its pod was lost, so the end of its journal is missing. */
+  cutOff?: boolean;
   /** The queue that a consumer reads. */
   queue: number | null;
   can: Abilities;
@@ -53,8 +57,8 @@ export interface ProcessFacts extends Author {
 export interface FaultFacts extends Omit<FaultRecord, "struck" | "missed" | "outage" | "publisherOutage"> {
   /** Which of the worker's processes was hit. */
   life: number | null;
-  /** The queue of a consumer that was hit; null where a fault touches every queue. */
-  queue: number | null;
+  /** Those of the consumers that were hit; none where a fault touches every queue. */
+  queues: number[];
   /** When it had taken effect: an orderly stop takes a while. */
   downAt: number;
   /** Whether a producer that was hit still had messages to send or to see confirmed. */
@@ -102,6 +106,7 @@ export interface History extends Pick<Round, "startedAt" | "elapsed"> {
   /** Empty for a single node. */
   nodes: Round["nodes"];
   impaired: Round["conditions"]["impaired"];
+  pods: Round["conditions"]["pods"];
   /** The quorum queues that came back from a restart without their logs, and when Harrier had made them anew. */
   gutted: { queue: number; at: number }[];
   /** The share of all the machine's cores that was busy, and a private broker's use, while the load lasted. */
@@ -116,7 +121,7 @@ export function measuredWindow({ workload, halted }: History): { from: number; t
 
 /** Whether a fault hit this very process. */
 export function hits(fault: FaultFacts, { role, index, life }: Author): boolean {
-  return fault.target === role && fault.index === index && fault.life === life;
+  return fault.target === role && isAmong(fault, index) && fault.life === life;
 }
 
 /** Whether a fault hit this process, or the broker while the process lived. */

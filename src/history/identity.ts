@@ -88,8 +88,8 @@ export function plainId(id: string): string {
 
 /** Null for any text that is no identity of this round, in either form. */
 export function parseId(token: number, id: string): { producer: number; sequence: number } | null {
-  const parts = /^(\d+)-(0|[1-9]\d{0,3})-(0|[1-9]\d{0,9})$/.exec(plainId(id));
-  if (!parts || parts[1] !== String(token) || Number(parts[3]) > 0xffffffff) return null;
+  const parts = /^(\d+)-(0|[1-9]\d{0,4})-(0|[1-9]\d{0,9})$/.exec(plainId(id));
+  if (!parts || parts[1] !== String(token) || Number(parts[2]) > 0xffff || Number(parts[3]) > 0xffffffff) return null;
   return { producer: Number(parts[2]), sequence: Number(parts[3]) };
 }
 

@@ -3,6 +3,8 @@ import { join } from "node:path";
 
 /** Kind (1 byte), flags (1), producer (2), sequence number (4), time (8), extra (4), queue (2), origin (2); little-endian. */
 export const RECORD_BYTES = 24;
+/** A buffer starts small and doubles whenever it is full, since a process may have thousands that are mostly idle. */
+const FIRST_BYTES = RECORD_BYTES * 16;
 const BUFFER_BYTES = RECORD_BYTES * 4096;
 
 export const Kind = {
@@ -112,8 +114,8 @@ export function journalPath(folder: string, author: Author): string {
 /** An append-only file. What was flushed is with the kernel, and so survives SIGKILL. */
 export class JournalWriter {
   readonly #file: number;
-  readonly #bytes = new Uint8Array(BUFFER_BYTES);
-  readonly #view = new DataView(this.#bytes.buffer);
+  #bytes = new Uint8Array(FIRST_BYTES);
+  #view = new DataView(this.#bytes.buffer);
   #used = 0;
   #closed = false;
 
@@ -132,7 +134,7 @@ export class JournalWriter {
     queue = 0,
     origin = queue,
   ): void {
-    if (this.#used === BUFFER_BYTES) this.flush();
+    if (this.#used === this.#bytes.length) this.#makeRoom();
     const at = this.#used;
     this.#view.setUint32(at, kind | flags << 8 | producer << 16, true);
     this.#view.setUint32(at + 4, sequence, true);
@@ -154,6 +156,13 @@ export class JournalWriter {
     this.#closed = true;
     closeSync(this.#file);
   }
+
+  #makeRoom(): void {
+    this.flush();
+    if (this.#bytes.length === BUFFER_BYTES) return;
+    this.#bytes = new Uint8Array(this.#bytes.length * 2);
+    this.#view = new DataView(this.#bytes.buffer);
+  }
 }
 
 /** A cursor over a journal. A torn last record is left out: what it announced never happened. */
@@ -166,16 +175,13 @@ export class JournalReader {
   extra = 0;
   queue = 0;
   origin = 0;
-  readonly #bytes: Uint8Array;
-  readonly #view: DataView;
+  #bytes = new Uint8Array(FIRST_BYTES);
+  #view = new DataView(this.#bytes.buffer);
   #position = 0;
   #at = 0;
   #filled = 0;
 
-  constructor(readonly path: string, recordsAtOnce = BUFFER_BYTES / RECORD_BYTES) {
-    this.#bytes = new Uint8Array(recordsAtOnce * RECORD_BYTES);
-    this.#view = new DataView(this.#bytes.buffer);
-  }
+  constructor(readonly path: string, readonly recordsAtOnce = Infinity) {}
 
   /** Moves to the next record; false at the end, from where it can go on once more is written. */
   next(): boolean {
@@ -195,6 +201,12 @@ export class JournalReader {
   }
 
   #refill(): boolean {
+    if (
+      this.#filled === this.#bytes.length && this.#filled < Math.min(BUFFER_BYTES, this.recordsAtOnce * RECORD_BYTES)
+    ) {
+      this.#bytes = new Uint8Array(this.#filled * 2);
+      this.#view = new DataView(this.#bytes.buffer);
+    }
     const file = openSync(this.path, "r");
     try {
       const read = readSync(file, this.#bytes, 0, this.#bytes.length, this.#position);

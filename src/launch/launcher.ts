@@ -1,17 +1,21 @@
 import type { Sighting } from "../network/protocol.ts";
-import type { Child } from "../process/child.ts";
+import type { Running } from "../process/child.ts";
 import type { HarrierError } from "../support/errors.ts";
-import type { Job, Requests, Status } from "../worker/protocol.ts";
+import type { PackJob, Requests, Status } from "../worker/protocol.ts";
 import type { Client } from "../workload/workload.ts";
 import type { RoundLogs } from "./logs.ts";
-import { OwnWorker } from "./own-worker.ts";
+import { Pack } from "./own-worker.ts";
+import type { Crew } from "./site.ts";
 import type { TapProcess } from "./tap-process.ts";
 import { UserProgram } from "./user-program.ts";
 
-/** One process in a worker's place, from its start to its exit: Harrier's own worker, or a user's program. */
+/** One life in a worker's place: a client of Harrier's own, which may share its process, or a user's program. */
 export interface WorkerProcess {
-  readonly child: Pick<Child, "pid" | "alive" | "ended" | "signal" | "kill" | "stop">;
+  readonly child: Running;
   readonly status: Readonly<Status>;
+  /** When its status last showed that a message had moved, on the runner's clock. */
+  readonly movedAt: number;
+  readonly cutOff?: boolean;
   /** The most by which its clock can differ from the runner's; null for a program that keeps no times. */
   readonly clockError: number | null;
   /** Of a user's program: what the tap sees, and the end of what it printed, to follow a sentence. */
@@ -31,6 +35,7 @@ export interface WorkerProcess {
 
 /** What a round provides for the processes that it starts. */
 export interface RoundServices {
+  crew: Crew;
   /** Where a user's program runs, and a folder that is made for it. */
   workingFolder: string;
   dir: string;
@@ -50,6 +55,9 @@ export interface RoundServices {
   fail(error: unknown): void;
 }
 
-export function launch(client: Client, job: Job, round: RoundServices): WorkerProcess {
-  return client.kind === "own" ? new OwnWorker(job, round) : new UserProgram(client, job, round);
+/** Starts one process, and gives each of its clients. */
+export function launch(client: Client, job: PackJob, place: number, round: RoundServices): WorkerProcess[] {
+  return client.kind === "own"
+    ? new Pack(job, place, round).clients
+    : [new UserProgram(client, { ...job, ...job.clients[0] }, round)];
 }

@@ -1,66 +1,121 @@
 import { writeFileSync } from "node:fs";
-import { type BirpcReturn, createBirpc } from "birpc";
 import { redact } from "../amqp/url.ts";
 import { journalPath, titleOf } from "../history/journal.ts";
 import { formatTime } from "../metrics/format.ts";
-import { Child } from "../process/child.ts";
-import { selfCommand } from "../process/self.ts";
+import type { Running } from "../process/child.ts";
 import { withinUnless } from "../support/deadline.ts";
 import { broken, type HarrierError } from "../support/errors.ts";
-import { measureClock } from "../worker/clock.ts";
-import {
-  blankStatus,
-  type Job,
-  overLines,
-  PLANNED_CRASH,
-  type Requests,
-  type RunnerCalls,
-  type Status,
-  type WorkerCalls,
-} from "../worker/protocol.ts";
+import { blankStatus, type Changes, type PackJob, PLANNED_CRASH, type Requests } from "../worker/protocol.ts";
 import type { RoundServices, WorkerProcess } from "./launcher.ts";
+import type { WorkerHandle } from "./site.ts";
 
 const STDERR_KEPT = 2000;
 
-/** One of Harrier's own workers. The runner speaks with it only through its standard streams. */
-export class OwnWorker implements WorkerProcess {
-  readonly child: Child;
-  readonly settled: Promise<string>;
-  status = blankStatus();
-  clockError: number | null = null;
-  readonly #calls: BirpcReturn<WorkerCalls, RunnerCalls> | null = null;
+/** One process of Harrier's own workers, as the runner sees it. */
+export class Pack {
+  readonly clients: OwnWorker[];
+  readonly handle: WorkerHandle;
+  readonly #byIndex: Map<number, OwnWorker>;
+  /** Those that have not yet been connected. */
+  readonly #awaited: Set<number>;
   readonly #connected = Promise.withResolvers<void>();
+  /** What is asked of several clients in one stretch of code goes in one call. */
+  #batch: { call: string; clients: number[]; answers: Promise<boolean[]> } | null = null;
+  #ready: Promise<void> | null = null;
   #stderr = "";
   #failure: { message: string; hint?: string } | null = null;
 
-  constructor(readonly job: Job, readonly round: RoundServices) {
-    // It may be ended before it has opened its journal.
-    writeFileSync(journalPath(job.folder, job), "");
-    this.child = new Child(selfCommand(["__worker"], job.workload.runtime), { cwd: job.folder });
-    this.settled = this.child.ended;
-    const { stdin, stdout, stderr } = this.child.process;
-    // A process that could not be started has no streams.
-    if (!stdout) return;
-    const calls = this.#calls = createBirpc<WorkerCalls, RunnerCalls>(
-      { status: (status) => this.#hear(status), failed: (message, hint) => void (this.#failure ??= { message, hint }) },
-      overLines(stdout, stdin, (line) => this.#noteOutput(line)),
+  constructor(readonly job: PackJob, place: number, readonly round: RoundServices) {
+    // It may be ended before it has opened its journals.
+    for (const { index } of job.clients) writeFileSync(journalPath(job.folder, { ...job, index }), "");
+    this.handle = round.crew.start(job, place, {
+      status: (changes) => this.#hear(changes),
+      failed: (message, hint) => void (this.#failure ??= { message, hint }),
+      noise: (text) => void (this.#stderr += this.#stderr.length < STDERR_KEPT ? text : ""),
+    });
+    this.clients = job.clients.map(({ index }) => new OwnWorker(this, index));
+    this.#byIndex = new Map(this.clients.map((client) => [client.index, client]));
+    this.#awaited = new Set(this.#byIndex.keys());
+  }
+
+  ready(signal: AbortSignal): Promise<void> {
+    return this.#ready ??= this.#setUp(signal);
+  }
+
+  async ask(index: number, request: keyof Requests, args: unknown[]): Promise<boolean> {
+    const call = JSON.stringify([request, args]);
+    if (this.#batch?.call !== call) {
+      const clients: number[] = [];
+      const answers = Promise.resolve().then(() => {
+        this.#batch = null;
+        return this.handle.ask(request, args, clients);
+      });
+      this.#batch = { call, clients, answers: answers.catch(() => []) };
+    }
+    const place = this.#batch.clients.push(index) - 1;
+    return (await this.#batch.answers)[place] ?? false;
+  }
+
+  exitError(how: string): HarrierError {
+    const name = this.#title;
+    if (this.#failure) return broken(`${name}: ${this.#failure.message}`, this.#failure.hint);
+    const said = redact(this.#stderr.trim(), this.job.clients[0].addresses[0]);
+    return broken(
+      `${name} (pid ${this.handle.child.pid}) ${how}, which no fault called for.${said && `\n${said}`}`,
+      how.includes("SIGKILL") ? "If nobody killed it, the machine may have run out of memory." : undefined,
     );
-    stderr.setEncoding("utf8").on("data", (text: string) => this.#noteOutput(text));
-    this.child.ended.then(() => calls.$close());
   }
 
-  async ready(signal: AbortSignal): Promise<void> {
-    const { start } = this.round.deadlines;
-    const late = (): Error => broken(`${titleOf(this.job)} was not ready after ${formatTime(start)}.`);
-    // Its calls fail only when it has exited.
-    const connected = this.#setUp().then(() => this.#connected.promise, () => this.child.ended);
-    await withinUnless(Promise.race([connected, this.child.ended]), start, this.round.brokerIsHurt, late, signal);
+  get #title(): string {
+    const { role, clients: [{ index }, ...others] } = this.job;
+    return titleOf({ role, index }) + (others.length > 0 ? ` with the other ${others.length} of its process` : "");
   }
 
-  async ask(request: keyof Requests, ...args: unknown[]): Promise<boolean> {
-    const answer = await this.#calls?.ask(request, args).catch(() => null);
-    if (answer) this.#hear(answer.status);
-    return answer?.done ?? false;
+  async #setUp(signal: AbortSignal): Promise<void> {
+    const { handle, round: { deadlines: { start }, brokerIsHurt } } = this;
+    const late = (): Error => broken(`${this.#title} was not ready after ${formatTime(start)}.`);
+    const connected = handle.setUp().then(() => this.#connected.promise, () => handle.child.ended);
+    await withinUnless(Promise.race([connected, handle.child.ended]), start, brokerIsHurt, late, signal);
+  }
+
+  #hear(changes: Changes): void {
+    for (const [index, status] of changes) {
+      const client = this.#byIndex.get(index)!;
+      if (status.activity !== client.status.activity) client.movedAt = performance.now();
+      client.status = status;
+      if (status.connected) this.#awaited.delete(index);
+    }
+    if (this.#awaited.size === 0) this.#connected.resolve();
+    this.round.onStatus();
+  }
+}
+
+/** One of its clients. */
+class OwnWorker implements WorkerProcess {
+  readonly child: Running;
+  readonly settled: Promise<string>;
+  status = blankStatus();
+  movedAt = -Infinity;
+
+  constructor(readonly pack: Pack, readonly index: number) {
+    this.child = pack.handle.child;
+    this.settled = this.child.ended;
+  }
+
+  get clockError(): number | null {
+    return this.pack.handle.clockError;
+  }
+
+  get cutOff(): boolean {
+    return this.pack.handle.cutOff;
+  }
+
+  ready(signal: AbortSignal): Promise<void> {
+    return this.pack.ready(signal);
+  }
+
+  ask(request: keyof Requests, ...args: unknown[]): Promise<boolean> {
+    return this.pack.ask(this.index, request, args);
   }
 
   crashedAsPlanned(how: string): boolean {
@@ -68,28 +123,6 @@ export class OwnWorker implements WorkerProcess {
   }
 
   exitError(how: string): HarrierError {
-    const name = titleOf(this.job);
-    if (this.#failure) return broken(`${name}: ${this.#failure.message}`, this.#failure.hint);
-    const said = redact(this.#stderr.trim(), this.job.addresses[0]);
-    return broken(
-      `${name} (pid ${this.child.pid}) ${how}, which no fault called for.${said && `\n${said}`}`,
-      how.includes("SIGKILL") ? "If nobody killed it, the machine may have run out of memory." : undefined,
-    );
-  }
-
-  async #setUp(): Promise<void> {
-    const { offset, error } = await measureClock(() => this.#calls!.clock());
-    this.clockError = error;
-    await this.#calls!.setUp(this.job, offset);
-  }
-
-  #hear(status: Status): void {
-    this.status = status;
-    if (status.connected) this.#connected.resolve();
-    this.round.onStatus();
-  }
-
-  #noteOutput(text: string): void {
-    if (this.#stderr.length < STDERR_KEPT) this.#stderr += text;
+    return this.pack.exitError(how);
   }
 }

@@ -20,6 +20,7 @@ export class UserProgram implements WorkerProcess {
   readonly settled: Promise<string>;
   readonly status = blankStatus();
   readonly clockError = null;
+  movedAt = -Infinity;
   sighting = blankSighting();
   readonly #author: Author;
   readonly #log: ProgramLog;
@@ -102,6 +103,7 @@ export class UserProgram implements WorkerProcess {
 
   #see(sighting: Sighting): void {
     const { connected, disconnects, activity, churn, completed, holding } = this.sighting = sighting;
+    if (activity !== this.status.activity) this.movedAt = performance.now();
     Object.assign(this.status, { connected, disconnects, activity, churn, completed, holding });
     this.round.onStatus();
   }

@@ -54,10 +54,10 @@ export class Deliveries {
   readonly tallies: Map<ProcessFacts, Tally>;
   readonly strays: Stray[] = [];
   readonly stakes: Stakes;
-  readonly latency = new Durations();
-  readonly deliveryLatency = new Durations();
+  readonly latency: Durations;
+  readonly deliveryLatency: Durations;
   readonly workTime = new Durations();
-  readonly redeliveryDelay = new Durations();
+  readonly redeliveryDelay: Durations;
   /** Of the faults that touch every queue. */
   readonly outages: Outages;
   redelivered = 0;
@@ -77,15 +77,17 @@ export class Deliveries {
   readonly #finds: { forwarded: boolean; find: Parameters<Endings["find"]> }[] = [];
   /** When a consumer first lost its connection to a fault. */
   readonly #firstBlowAt: number;
+  /** The producers that may have published more than is on record. */
+  readonly #cutOff: Set<number>;
 
   constructor(readonly history: History, readonly publishes: Publishes) {
     const { faults, processes, workload } = history;
     const { books, oracle, counts } = publishes;
-    const faultsOf = Map.groupBy(faults, ({ queue }) => queue);
+
     this.queues = oracle.expected(counts).map((expected, queue) => ({
       ...{ expected, completed: 0, duplicated: 0, revived: 0 },
       redeliveries: new Redeliveries(queue, faults),
-      outages: new Outages(faultsOf.get(queue) ?? []),
+      outages: new Outages(faults.filter(({ queues }) => queues.includes(queue))),
     }));
     this.endings = new Endings(workload, books);
     this.effects = history.effects ? new Verified(history.effects, history.token, books) : null;
@@ -95,9 +97,13 @@ export class Deliveries {
     );
     this.marks = this.endings.marks;
     const receivers = processes.filter(({ role }) => role !== "producer" || workload.rpc !== null);
-    this.tallies = new Map(receivers.map((process) => [process, new Tally(process, faults, publishes.lanes)]));
+    this.tallies = new Map(receivers.map((process) => [process, new Tally(process, faults)]));
     this.stakes = new Stakes(history);
-    this.outages = new Outages(faultsOf.get(null) ?? []);
+    this.outages = new Outages(faults.filter(({ queues }) => queues.length === 0));
+    this.#cutOff = new Set(processes.flatMap(({ role, index, cutOff }) => cutOff && role === "producer" ? index : []));
+
+    const error = history.pods?.clockError ?? 0;
+    [this.latency, this.deliveryLatency, this.redeliveryDelay] = [0, 1, 2].map(() => new Durations(3, error));
     this.#window = measuredWindow(history);
   }
 
@@ -154,6 +160,9 @@ export class Deliveries {
       }
       const origin = kind === Kind.delivery ? this.originOf(record) : -1;
       if (origin < 0) {
+        const unrecorded = this.#cutOff.has(record.producer) &&
+          record.sequence >= this.publishes.books[record.producer].sent.length;
+        if (kind === Kind.delivery && unrecorded) return;
         // An RPC client has only the completion, and so may a program that reports what it never got.
         const first = flags & Flag.arrived || process.role === "producer" ||
           (process.program && record.sequence >= (this.publishes.counts[record.producer] ?? 0));
@@ -213,9 +222,10 @@ export class Deliveries {
     const book = this.publishes.books[producer];
     const lane = laneOf(book, sequence);
     const inTurn = !redelivered && !(flags & Flag.dead);
+    const newest = tally.newest.get(lane) ?? -1;
     if (this.marks[producer].seen.add(delivery)) {
-      if (inTurn && sequence < tally.newest[lane]) this.reordered++;
-      if (inTurn && sequence < tally.oldest[lane]) tally.oldest[lane] = sequence;
+      if (inTurn && sequence < newest) this.reordered++;
+      if (inTurn && sequence < (tally.oldest.get(lane) ?? Infinity)) tally.oldest.set(lane, sequence);
       const sentAt = book.sent.at(sequence);
       const due = dueTime(book, sequence, sentAt);
       if (due >= this.#window.from) this.deliveryLatency.record(time - sentAt);
@@ -224,7 +234,7 @@ export class Deliveries {
       this.marks[producer].again.add(delivery);
       if (redelivered && time > this.#firstBlowAt) this.hands.cameAgain++;
     }
-    if (sequence > tally.newest[lane] && !(flags & Flag.dead)) tally.newest[lane] = sequence;
+    if (sequence > newest && !(flags & Flag.dead)) tally.newest.set(lane, sequence);
     tally.holding++;
   }
 

@@ -5,7 +5,8 @@ import { type Distribution, type Percentile, PERCENTILES } from "../metrics/cata
 export class Durations {
   readonly #histogram: hdr.Histogram;
 
-  constructor(digits: 2 | 3 = 3) {
+  /** `clockError` is the most by which a time can be wrong whose ends are on different hosts. */
+  constructor(digits: 2 | 3 = 3, readonly clockError = 0) {
     this.#histogram = hdr.build({ bitBucketSize: 64, numberOfSignificantValueDigits: digits });
   }
 
@@ -13,9 +14,12 @@ export class Durations {
     return this.#histogram.totalCount;
   }
 
-  /** Two clocks can differ by microseconds, so a time may come out just below zero; it counts as zero. */
+  /**
+   * A time can come out at or below zero, by as much as two clocks differ. It really lies between zero and itself plus
+   * their error, and counts as the middle of that. On one host the error is microseconds, and is taken as none.
+   */
   record(ms: number): void {
-    this.#histogram.recordValue(Math.max(0, Math.round(ms * 1000)));
+    this.#histogram.recordValue(Math.max(0, Math.round((ms > 0 ? ms : (ms + this.clockError) / 2) * 1000)));
   }
 
   percentile(percent: number): number | null {

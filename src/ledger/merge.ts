@@ -1,11 +1,16 @@
+import TinyQueue from "tinyqueue";
 import type { History, ProcessFacts } from "../history/history.ts";
 import { journalPath, JournalReader } from "../history/journal.ts";
 
 const RECORDS_BETWEEN_PAUSES = 1 << 16;
+/** Over all journals. */
+const RECORDS_IN_MEMORY = 1 << 20;
 
 interface Cursor {
   record: JournalReader;
   visit: (record: JournalReader) => void;
+  /** Decides between records of one time. */
+  rank: number;
 }
 
 /**
@@ -18,27 +23,18 @@ export function* mergeJournals(
   visitorFor: (process: ProcessFacts) => Cursor["visit"],
 ): Generator<void> {
   const unborn = processes.toSorted((a, b) => b.bornAt - a.bornAt);
-  const open: Cursor[] = [];
+  const open = new TinyQueue<Cursor>([], (a, b) => a.record.time - b.record.time || a.rank - b.rank);
+  const nextTime = (): number => open.peek()?.record.time ?? Infinity;
+  const nextBirth = (): number => unborn.length > 0 ? start + unborn.at(-1)!.bornAt : Infinity;
   let budget = RECORDS_BETWEEN_PAUSES;
   while (open.length > 0 || unborn.length > 0) {
-    let earliest: Cursor | null = null;
-    let earliestTime = unborn.length > 0 ? start + unborn.at(-1)!.bornAt : Infinity;
-    let runnerUp = Infinity;
-    for (const cursor of open) {
-      const { time } = cursor.record;
-      if (time < earliestTime) {
-        runnerUp = earliestTime;
-        earliestTime = time;
-        earliest = cursor;
-      } else if (time < runnerUp) runnerUp = time;
-    }
-    if (earliest === null) {
+    if (nextBirth() <= nextTime()) {
       const process = unborn.pop()!;
-      const record = new JournalReader(journalPath(folder, process));
-      if (record.next()) open.push({ record, visit: visitorFor(process) });
+      const record = new JournalReader(journalPath(folder, process), RECORDS_IN_MEMORY / processes.length);
+      if (record.next()) open.push({ record, visit: visitorFor(process), rank: -unborn.length });
       continue;
     }
-    budget -= advance(earliest, runnerUp, budget, open);
+    budget -= advance(open.pop()!, Math.min(nextTime(), nextBirth()), budget, open);
     if (budget === 0) {
       budget = RECORDS_BETWEEN_PAUSES;
       yield;
@@ -47,12 +43,13 @@ export function* mergeJournals(
 }
 
 /** Visits one journal's records up to a time, and at most `most` of them. Gives how many. */
-function advance(cursor: Cursor, until: number, most: number, open: Cursor[]): number {
+function advance(cursor: Cursor, until: number, most: number, open: TinyQueue<Cursor>): number {
   const { record, visit } = cursor;
   for (let visited = 1;; visited++) {
     visit(record);
-    if (!record.next()) open.splice(open.indexOf(cursor), 1);
-    else if (record.time <= until && visited < most) continue;
+    if (!record.next()) return visited;
+    if (record.time <= until && visited < most) continue;
+    open.push(cursor);
     return visited;
   }
 }

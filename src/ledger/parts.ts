@@ -18,14 +18,16 @@ class PartBook {
     duplicated: 0,
     redelivered: 0,
   };
-  readonly latency = new Durations();
+  readonly latency: Durations;
   readonly workTime = new Durations();
   /** Completions within the measured window; for a stage, within its own time. */
   measured = 0;
   /** For a stage: deliveries that were published in it, less those completed in it. */
   growth = 0;
 
-  constructor(readonly part: Part) {}
+  constructor(readonly part: Part, clockError = 0) {
+    this.latency = new Durations(3, clockError);
+  }
 }
 
 type Counted = keyof PartBook["counts"];
@@ -49,7 +51,7 @@ export class Parts {
     const { parts, consumers } = history.workload;
     const where = (kind: PartKind, key: "group" | "value", wanted: number): PartBook[] =>
       this.#books.filter(({ part }) => part.kind === kind && part[key] === wanted);
-    this.#books = parts.map((part) => new PartBook(part));
+    this.#books = parts.map((part) => new PartBook(part, history.pods?.clockError));
     this.#senders = producers.map((book) => {
       const { position, message } = book.group;
       return {

@@ -11,12 +11,9 @@ import { Durations } from "./durations.ts";
 import { mergeJournals } from "./merge.ts";
 import { Outages } from "./outage.ts";
 import { Parts } from "./parts.ts";
-import { SendTimes } from "./send-times.ts";
+import { PageFile, SendTimes } from "./send-times.ts";
 import type { TimelineBuilder } from "./timeline.ts";
 import { Vanishings } from "./vanishings.ts";
-
-/** Pages of send times kept in memory, over all producers: 16 MiB. */
-const CACHED_PAGES = 2048;
 
 export interface ProducerBook {
   group: ProducerGroup;
@@ -64,11 +61,13 @@ export class Publishes {
   /** When the last message had been handed over. */
   lastAt = 0;
   readonly #window: { from: number; to: number };
+  readonly #pages: PageFile;
 
   constructor(readonly history: History, readonly breaks: Breaks, readonly timeline: TimelineBuilder) {
     const { workload, folder } = history;
     const groups = membersOf(workload.producers);
     this.#window = measuredWindow(history);
+    this.#pages = new PageFile(join(folder, "send-times"), groups.length);
     this.vanishings = new Vanishings(history);
     this.oracle = oracleOf(workload);
     const schedules = workload.producers.map((group) => new GroupSchedule(group, workload.duration, history.seed));
@@ -80,7 +79,7 @@ export class Publishes {
       group,
       routes: this.oracle.routes[index],
       schedule: new Schedule(schedules[group.position], index),
-      sent: new SendTimes(join(folder, `sent-${index}`), Math.ceil(CACHED_PAGES / groups.length)),
+      sent: new SendTimes(this.#pages),
       confirmed: new Bitset(),
       nacked: new Bitset(),
       returned: new Bitset(),
@@ -155,7 +154,7 @@ export class Publishes {
   }
 
   close(): void {
-    for (const book of this.books) book.sent.close();
+    this.#pages.close();
   }
 
   #publish(book: ProducerBook, { sequence: first, extra: count, path }: JournalReader, time: number): void {

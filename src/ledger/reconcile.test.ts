@@ -9,7 +9,7 @@ import { planOf } from "../scenario/load.ts";
 import { sum } from "../support/sum.ts";
 import { workloadOf } from "../workload/patterns.ts";
 import { reconcile } from "./reconcile.ts";
-import { SendTimes } from "./send-times.ts";
+import { PageFile, SendTimes } from "./send-times.ts";
 
 const START = 5000;
 const DONE = Flag.arrived | Flag.worked | Flag.completed;
@@ -29,7 +29,12 @@ const CAN = { answers: true, simulated: true, reconnects: true };
 const account = (scenario, lives, { drained = [true], mostStories, ...more } = {}) =>
   inFolder(async (folder) => {
     const blank = { index: 0, life: 0, bornAt: -1, endedAt: null, can: CAN, usage: null, heldBack: 0 };
-    const processes = lives.map((life) => ({ ...blank, queue: life.role === "consumer" ? 0 : null, ...life }));
+    const processes = lives.map((life) => ({
+      ...blank,
+      pack: life.index ?? 0,
+      queue: life.role === "consumer" ? 0 : null,
+      ...life,
+    }));
     for (const life of processes) {
       const journal = new JournalWriter(journalPath(folder, life));
       for (const [time, kind, flags, sequence, extra = 0] of life.records.toSorted((a, b) => a[0] - b[0])) {
@@ -68,7 +73,8 @@ const kill = (at, recoveredAt, more = {}) => (
     life: 0,
     entry: 0,
     aim: null,
-    queue: 0,
+    queues: [0],
+    clients: 1,
     at,
     downAt: at + 1,
     recoveredAt,
@@ -76,7 +82,7 @@ const kill = (at, recoveredAt, more = {}) => (
   }
 );
 const killBroker = (at, recoveredAt) =>
-  kill(at, recoveredAt, { target: "broker", index: null, life: null, queue: null });
+  kill(at, recoveredAt, { target: "broker", index: null, life: null, queues: [] });
 const confirmed = (count, time = 1) => [time, Kind.confirmed, 0, 0, count];
 const causesOf = ({ causes }) => causes.map(({ fate, code, fault, count }) => [fate, code, fault, count]);
 
@@ -163,11 +169,12 @@ test("imbalance is the busiest consumer's work over the mean, idle ones included
 
 test("send times come back from disk in any order", () =>
   inFolder((folder) => {
-    const times = new SendTimes(join(folder, "times"), 2);
-    for (let n = 0; n < 10_000; n++) times.push(n / 2);
+    const file = new PageFile(join(folder, "times"), 10_000);
+    const [times, other] = [new SendTimes(file), new SendTimes(file)];
+    for (let n = 0; n < 10_000; n++) [times, other].forEach((each, place) => each.push(n / 2 + place));
     fc.assert(fc.property(fc.nat(9999), (n) => times.at(n) === n / 2), { seed: 1, numRuns: 500 });
     expect(times.length).toBe(10_000);
-    times.close();
+    file.close();
   }));
 
 test("an outage that never ended is unknown, and a fault long after a loss struck nothing", async () => {
@@ -244,7 +251,7 @@ test("a duplicate is put down to an ack that never counted, or to a resend", asy
     { role: "producer", life: 1, bornAt: 55, records: [[60, Kind.resent, 0, 1, 1]] },
     { role: "consumer", endedAt: 101, records: [done(10, 0), done(11, 1), done(70, 1)] },
     { role: "consumer", life: 1, bornAt: 110, records: [done(210, 0, DONE | Flag.redelivered)] },
-  ], { faults: [kill(50, 60, { target: "producer", queue: null }), kill(100, 200)] });
+  ], { faults: [kill(50, 60, { target: "producer", queues: [] }), kill(100, 200)] });
   expect(causesOf(found)).toEqual([["duplicated", "unacknowledged", 1, 1], ["duplicated", "resent", 0, 1]]);
 });
 
@@ -279,7 +286,7 @@ test("a fault excuses only the disconnects that it could have caused", async () 
   expect(await disconnects([lost(50), lost(120), lost(2000)], killBroker(100, 900))).toBe(2);
   expect(await disconnects([lost(1610)], freeze())).toBe(1);
   expect(await disconnects([lost(1610, 1000)], freeze())).toBe(0);
-  expect(await disconnects([lost(1610, 1000)], freeze({ target: "producer", queue: null }))).toBe(1);
+  expect(await disconnects([lost(1610, 1000)], freeze({ target: "producer", queues: [] }))).toBe(1);
 });
 
 test("a kill tests noAck only with a message in hand, and acks with any that are due", async () => {

@@ -12,7 +12,7 @@ import { diagnose } from "./diagnoses.ts";
 import { type Fates, findFates, openCases } from "./fates.ts";
 import { mergeJournals } from "./merge.ts";
 import { Publishes } from "./publishes.ts";
-import { distributionsOf, rateOf, roundMetrics } from "./round-metrics.ts";
+import { distributionsOf, largest, rateOf, roundMetrics } from "./round-metrics.ts";
 import { Narrator } from "./stories.ts";
 import { TimelineBuilder } from "./timeline.ts";
 import { NO_QUEUE, transcribe } from "./transcribe.ts";
@@ -47,7 +47,11 @@ export async function reconcile(recorded: History, options: ReconcileOptions): P
   const { keep, mostStories = MOST_STORIES, signal } = options;
   const began = performance.now();
   const history = recorded.sent ? await complete(transcribe(recorded), signal) : recorded;
-  const publishes = new Publishes(history, new Breaks(history.faults), new TimelineBuilder(history.elapsed));
+  const publishes = new Publishes(
+    history,
+    new Breaks(history.faults),
+    new TimelineBuilder(history.elapsed, history.pods?.clockError),
+  );
   try {
     for (const process of history.processes) {
       if (process.role === "producer") await complete(publishes.read(process), signal);
@@ -77,17 +81,19 @@ function judgeFaults(
 ): FaultRecord[] {
   const whole = ({ completed, expected }: QueueBook, queue: number): boolean => completed + parked[queue] === expected;
   return history.faults.map((fault, position) => {
-    const { action, target, index, node, entry, at, recoveredAt, forced, aim, queue } = fault;
-    const victim = [...tallies.values()].find(({ process }) => process.role === "consumer" && hits(fault, process));
-    const holding = aim !== null || publishes.caughtUnconfirmed.has(fault) || (victim?.at(fault).holding ?? 0) > 0;
-    const outage = queue === null
+    const { action, target, index, clients, node, entry, at, recoveredAt, forced, aim } = fault;
+    const holding = aim !== null || publishes.caughtUnconfirmed.has(fault) ||
+      tallies.values().some((tally) =>
+        target === "consumer" && hits(fault, tally.process) && tally.at(fault).holding > 0
+      );
+    const outage = fault.queues.length === 0
       ? outages.of(fault, queues.every(whole))
-      : queues[queue].outages.of(fault, whole(queues[queue], queue));
+      : largest(fault.queues.map((queue) => queues[queue].outages.of(fault, whole(queues[queue], queue))));
     const usual = longestWork(history.workload) + 1000 / offeredRate(history.workload);
     const felt = publishes.breaks.blames(position) || ((outage ?? 0) > usual + NOTICEABLE && outage !== Infinity);
     const missed = stakes.missed(position, { blamed: blamed.has(position), holding, felt });
     return {
-      ...{ action, target, index, node, entry, at, recoveredAt, forced, aim, struck: !missed, missed },
+      ...{ action, target, index, clients, node, entry, at, recoveredAt, forced, aim, struck: !missed, missed },
       outage: missed ? null : outage,
       publisherOutage: missed ? null : publisherOutageOf(fault),
     };
@@ -185,6 +191,7 @@ function accountOf(
       links: history.machine.links,
       vanished: publishes.vanishings.records(),
       impaired: history.impaired,
+      pods: history.pods,
       disconnects: publishes.breaks.unexplained,
       ...loadConditions(history),
     },

@@ -18,7 +18,7 @@ export class Redeliveries {
       .filter((fault) =>
         isOnBroker(fault) && !isPartial(fault)
           ? effectsOf(fault).dropsConnections
-          : (isOnBroker(fault) || fault.queue === queue) && interrupts(fault)
+          : (isOnBroker(fault) || fault.queues.includes(queue)) && interrupts(fault)
       )
       .sort((a, b) => b.at - a.at);
   }

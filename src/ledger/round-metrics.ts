@@ -29,7 +29,7 @@ function byConsumer({ history, tallies }: Deliveries, of: (tally: Tally) => numb
   );
 }
 
-function largest(values: (number | null)[]): number | null {
+export function largest(values: (number | null)[]): number | null {
   return values.reduce((most, value) => value === null ? most : Math.max(most ?? value, value), null);
 }
 

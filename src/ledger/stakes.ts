@@ -23,6 +23,10 @@ class LeastAfter {
   }
 }
 
+function producersHitBy({ target, index, clients }: FaultFacts): number[] {
+  return target === "producer" ? Array.from({ length: clients }, (_, place) => index! + place) : [];
+}
+
 /** What else the ledger has found about one fault. */
 export interface Findings {
   /** A bad fate was, or may have been, its doing. */
@@ -47,9 +51,10 @@ export class Stakes {
     const { faults, workload: { topology, rpc } } = history;
     this.#sent = new LeastAfter(faults);
     this.#due = new LeastAfter(faults);
-    for (const { queue, target, index } of faults) {
-      if (target === "producer" && rpc) this.#called.set(index!, new LeastAfter(faults));
-      if (queue === null) continue;
+    for (const client of rpc ? new Set(faults.flatMap(producersHitBy)) : []) {
+      this.#called.set(client, new LeastAfter(faults));
+    }
+    for (const queue of new Set(faults.flatMap(({ queues }) => queues))) {
       this.#queued.set(queue, new LeastAfter(faults));
       if (hasSingleActiveConsumer(topology.queues[queue])) this.#turns.set(queue, []);
     }
@@ -84,27 +89,32 @@ export class Stakes {
     const fault = this.history.faults[position];
     if (fault.idle && !blamed && !felt) return fault.idle;
     if (blamed || holding || this.#inHand(fault, position)) return null;
-    if (this.#onStandby(fault)) return "it was a standby, and another consumer was getting the messages";
+    if (fault.queues.length > 0 && fault.queues.every((queue) => this.#onStandby(fault, queue))) {
+      return "it was a standby, and another consumer was getting the messages";
+    }
     if (!this.#flowing(fault, position)) return "no message was queued, in flight or due before it was back";
     return exposedTo(this.history.workload, fault) ? "it had no message in hand" : null;
   }
 
-  #inHand({ target, index, downAt }: FaultFacts, position: number): boolean {
-    const sent = isOnBroker({ target }) ? this.#sent : target === "producer" ? this.#called.get(index!) : undefined;
-    return sent !== undefined && sent.after(position) < downAt;
+  #inHand(fault: FaultFacts, position: number): boolean {
+    const sent = isOnBroker(fault)
+      ? [this.#sent]
+      : producersHitBy(fault).flatMap((each) => this.#called.get(each) ?? []);
+    return sent.some((times) => times.after(position) < fault.downAt);
   }
 
-  #flowing({ target, queue, publishing, recoveredAt }: FaultFacts, position: number): boolean {
+  #flowing({ target, queues, publishing, recoveredAt }: FaultFacts, position: number): boolean {
     if (target === "producer") return publishing;
-    return (queue === null ? this.#due : this.#queued.get(queue)!).after(position) < (recoveredAt ?? Infinity);
+    return (queues.length === 0 ? [this.#due] : queues.map((queue) => this.#queued.get(queue)!))
+      .some((times) => times.after(position) < (recoveredAt ?? Infinity));
   }
 
-  #onStandby(fault: FaultFacts): boolean {
-    const turns = this.#turns.get(fault.queue ?? -1);
+  #onStandby(fault: FaultFacts, read: number): boolean {
+    const turns = this.#turns.get(read);
     if (!turns) return false;
     const alive = this.history.processes
       .filter(({ queue, bornAt, endedAt }) =>
-        queue === fault.queue && bornAt <= fault.at && (endedAt ?? Infinity) >= fault.at
+        queue === read && bornAt <= fault.at && (endedAt ?? Infinity) >= fault.at
       );
     const latest = turns.findLast(({ from }) => from <= fault.at)?.process;
     const active = latest && alive.includes(latest) ? latest : alive.toSorted((a, b) => a.bornAt - b.bornAt)[0];

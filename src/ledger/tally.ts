@@ -3,8 +3,8 @@ import { type FaultFacts, hits, type ProcessFacts, touches } from "../history/hi
 
 /** What a process had received at some moment. */
 export interface Snapshot {
-  /** By lane: the highest sequence number, or -1. */
-  newest: number[];
+  /** By lane: the highest sequence number. */
+  newest: Map<number, number>;
   /** Messages that had arrived and were not finished. */
   holding: number;
 }
@@ -16,19 +16,18 @@ export class Tally implements Snapshot {
   rushed = 0;
   workTime = 0;
   holding = 0;
-  readonly newest: number[];
+  readonly newest = new Map<number, number>();
   /** By lane: the lowest sequence number that came to it as a first delivery. */
-  readonly oldest: number[];
+  readonly oldest = new Map<number, number>();
   /** When a fault ends it, if one does. */
   readonly diesAt: number | null;
   readonly #pauses: FaultFacts[];
   readonly #ahead: FaultFacts[];
   readonly #snapshots = new Map<FaultFacts, Snapshot>();
 
-  constructor(readonly process: ProcessFacts, faults: FaultFacts[], lanes: number) {
+  constructor(readonly process: ProcessFacts, faults: FaultFacts[]) {
     const own = faults.filter((fault) => hits(fault, process));
-    this.newest = new Array<number>(lanes).fill(-1);
-    this.oldest = new Array<number>(lanes).fill(Infinity);
+
     this.diesAt = own.find((fault) => effectsOf(fault).endsProcess)?.at ?? null;
     this.#pauses = own.filter((fault) => effectsOf(fault).pauses);
     this.#ahead = faults.filter((fault) => touches(fault, process)).reverse();
@@ -37,7 +36,7 @@ export class Tally implements Snapshot {
   /** To be called with the time of each record, before it is counted. */
   reach(time: number): void {
     while (this.#ahead.length > 0 && this.#ahead.at(-1)!.at < time) {
-      this.#snapshots.set(this.#ahead.pop()!, { newest: [...this.newest], holding: this.holding });
+      this.#snapshots.set(this.#ahead.pop()!, { newest: new Map(this.newest), holding: this.holding });
     }
   }
 

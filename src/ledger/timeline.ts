@@ -1,7 +1,10 @@
 import type { Timeline } from "../result/schema.ts";
+import { sum } from "../support/sum.ts";
 import { Durations } from "./durations.ts";
 
 const MOST_STEPS = 200;
+/** Of more consumers than this, only the busiest have a lane. */
+const MOST_LANES = 256;
 
 /** The shortest step of 1, 2 or 5 times a power of ten, from 10 ms, that keeps the timeline small. */
 function stepFor(elapsed: number): number {
@@ -21,10 +24,11 @@ export class TimelineBuilder {
   readonly #p50: (number | null)[];
   readonly #p99: (number | null)[];
   readonly #busy = new Map<number, number[]>();
-  readonly #latencies = new Durations(2);
+  readonly #latencies: Durations;
   #current = 0;
 
-  constructor(elapsed: number) {
+  constructor(elapsed: number, clockError = 0) {
+    this.#latencies = new Durations(2, clockError);
     this.#step = stepFor(elapsed);
     this.#steps = Math.floor(elapsed / this.#step) + 1;
     this.#published = this.#series(0);
@@ -62,6 +66,12 @@ export class TimelineBuilder {
     this.#closeStep();
     const cut = <T>(series: T[]): T[] => series.slice(0, this.#stepAt(end) + 1);
     const share = (ms: number): number => Math.round(ms / this.#step * 100) / 100;
+    const lanes = consumers.map((subscription, index) => ({
+      index,
+      subscription,
+      worked: sum(this.#busy.get(index) ?? []),
+    }))
+      .sort((a, b) => b.worked - a.worked).slice(0, MOST_LANES).sort((a, b) => a.index - b.index);
     let backlog = 0;
     return {
       step: this.#step,
@@ -75,7 +85,7 @@ export class TimelineBuilder {
       backlog: cut(this.#expected).map((expected, step) => backlog += expected - this.#completed[step]),
       latencyP50: cut(this.#p50),
       latencyP99: cut(this.#p99),
-      busy: this.#busy.size === 0 ? [] : consumers.map((subscription, index) => ({
+      busy: this.#busy.size === 0 ? [] : lanes.map(({ index, subscription }) => ({
         index,
         subscription,
         share: cut(this.#busy.get(index) ?? this.#series(0)).map(share),

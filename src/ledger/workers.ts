@@ -1,4 +1,5 @@
 import type { History, ProcessFacts } from "../history/history.ts";
+import { authorName } from "../history/journal.ts";
 import type { Round, WorkerRecord } from "../result/schema.ts";
 import { sum } from "../support/sum.ts";
 import type { Deliveries } from "./deliveries.ts";
@@ -17,15 +18,18 @@ export function workerCpuTime(history: History): number {
 
 /** What each producer's and consumer's process did, and what it cost. */
 export function workerRecords({ history, tallies, publishes }: Deliveries): WorkerRecord[] {
-  return workersOf(history).map((process) => {
-    const { role, index, life, pid, queue, program, usage, clockError } = process;
-    const tally = tallies.get(process);
+  const packs = Map.groupBy(workersOf(history), ({ role, pack, life }) => authorName({ role, index: pack, life }));
+  return [...packs.values()].map((clients) => {
+    const { role, index, life, pid, queue, program, usage, clockError } = clients[0];
+    const total = (of: (client: ProcessFacts) => number | undefined): number | null =>
+      of(clients[0]) === undefined ? null : sum(clients.map((client) => of(client)!));
+    const shared = queue !== null && clients.every((client) => client.queue === queue);
     return {
-      ...{ role: role === "consumer" ? role : "producer", index, life, pid },
-      subscription: queue === null ? null : history.workload.topology.queues[queue].name,
-      published: publishes.byProcess.get(process) ?? null,
-      completed: tally?.finished ?? null,
-      workTime: role === "consumer" && !program?.autoAck ? tally!.workTime : null,
+      ...{ role: role === "consumer" ? role : "producer", index, clients: clients.length, life, pid },
+      subscription: shared ? history.workload.topology.queues[queue].name : null,
+      published: total((client) => publishes.byProcess.get(client)),
+      completed: total((client) => tallies.get(client)?.finished),
+      workTime: role === "consumer" && !program?.autoAck ? total((client) => tallies.get(client)!.workTime) : null,
       cpuTime: usage?.cpuTime ?? null,
       cpuShare: usage && usage.elapsed >= SHORTEST_FOR_SHARE ? usage.cpuTime / usage.elapsed : null,
       peakMemory: usage?.peakMemory ?? null,

@@ -89,6 +89,7 @@ export const CAVEATS = {
   "few-samples": "decided by a few messages: fewer than 10 samples lie beyond it",
   "backlog": "mostly time spent in a backlog, which grows with the length of the run",
   "machine-limit": "this machine's limit: at full speed its CPU, or a worker's core, was full",
+  "clocks": "between hosts whose clocks can have made it wrong by over a tenth",
   "wide": "too wide to tell: the upper end of its interval is over 4 times the lower",
 } as const;
 export type Caveat = keyof typeof CAVEATS;

@@ -19,15 +19,38 @@ export function endOf(child: ChildProcess): Promise<string> {
   });
 }
 
-/** A process in a group of its own, which ends with it and never outlives the runner. */
-export class Child {
-  readonly process: ChildProcessWithoutNullStreams;
+/** A process that can be ended, here or on another host. */
+export abstract class Running {
+  abstract readonly pid: number;
   /** Resolves, with how it ended, once all its output has been read. */
-  readonly ended: Promise<string>;
+  abstract readonly ended: Promise<string>;
   /** False from the moment that it is known to have exited. */
   alive = true;
 
+  /** Signals the process and its children. */
+  abstract signal(name: NodeJS.Signals): void;
+
+  async kill(): Promise<void> {
+    if (this.alive) this.signal("SIGKILL");
+    await within(this.ended, DEATH_MS, () => broken(`Process ${this.pid} is still there after SIGKILL.`));
+  }
+
+  /** SIGTERM, then SIGKILL if it is still there after `ms`. True if it went by itself. */
+  async stop(ms: number, signal?: AbortSignal): Promise<boolean> {
+    this.signal("SIGTERM");
+    const went = await inTime(this.ended, ms, signal);
+    await this.kill();
+    return went;
+  }
+}
+
+/** A process in a group of its own, which ends with it and never outlives the runner. */
+export class Child extends Running {
+  readonly process: ChildProcessWithoutNullStreams;
+  readonly ended: Promise<string>;
+
   constructor([command, ...args]: string[], options: { cwd: string; env?: NodeJS.ProcessEnv }) {
+    super();
     // Detached, it is also out of reach of a Ctrl-C meant for the runner.
     const child = this.process = spawn(command, args, { ...options, detached: true });
     const withdraw = child.pid ? guard({ group: child.pid }) : null;
@@ -47,21 +70,7 @@ export class Child {
     return this.process.pid ?? 0;
   }
 
-  /** Signals the process and its children. */
   signal(name: NodeJS.Signals): void {
     if (this.alive && this.pid > 0) signalGroup(this.pid, name);
-  }
-
-  async kill(): Promise<void> {
-    this.signal("SIGKILL");
-    await within(this.ended, DEATH_MS, () => broken(`Process ${this.pid} is still there after SIGKILL.`));
-  }
-
-  /** SIGTERM, then SIGKILL if it is still there after `ms`. True if it went by itself. */
-  async stop(ms: number, signal?: AbortSignal): Promise<boolean> {
-    this.signal("SIGTERM");
-    const went = await inTime(this.ended, ms, signal);
-    await this.kill();
-    return went;
   }
 }

@@ -61,6 +61,8 @@ const fault = z.object({
   target: z.enum(TARGETS),
   /** Which worker, or which node of several. */
   index: maybe,
+  /** How many clients a fault on a process hit, from `index` on. */
+  clients: count.default(1),
   /** The node that was hit; null for a worker, for all nodes at once, and for a user's command. */
   node: count.nullable().default(null),
   /** Position in the variant's list of faults. An entry that never fired has no record. */
@@ -84,7 +86,9 @@ const fault = z.object({
 /** One process life. What could not be observed is null. */
 const worker = z.object({
   role: z.enum(["producer", "consumer"]),
+  /** Of the first of its `clients`. The counts are of them all. */
   index: z.number(),
+  clients: count.default(1),
   /** 0 for the first process in this place, 1 for its replacement, and so on. */
   life: z.number(),
   pid: z.number(),
@@ -231,6 +235,19 @@ const round = z.object({
       .default([]),
     /** Why the cluster was not whole when the round ended, if it was not. */
     impaired: z.string().nullable().default(null),
+    /** Null unless the workers ran on Kubernetes. */
+    pods: z.object({
+      count,
+      /** Why one's journals are not whole, if they are not. */
+      lost: z.string().nullable(),
+      /** The most, in milliseconds, by which a time between two hosts can be wrong. */
+      clockError: amount,
+      /** The most by which a pod's clock ran fast or slow, in parts per million; null in a round too short to tell. */
+      drift: maybe,
+      /** Over all pods: the journals, and everything else that passed between them and the runner. */
+      journalBytes: count,
+      controlBytes: count,
+    }).nullable().default(null),
     /** Connections lost with no fault to explain it. */
     disconnects: count,
     /** The largest share of the publishing time for which a producer waited on its window or on the socket. */

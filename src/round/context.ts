@@ -4,6 +4,7 @@ import type { Broker } from "../broker/broker.ts";
 import type { FaultFacts } from "../history/history.ts";
 import type { Author } from "../history/journal.ts";
 import { RoundLogs } from "../launch/logs.ts";
+import type { Crew, Site } from "../launch/site.ts";
 import { abortable, pause } from "../support/deadline.ts";
 import { seededRandom } from "../support/random.ts";
 import type { Learned } from "../topology/learned.ts";
@@ -16,6 +17,7 @@ import type { Queues } from "./queues.ts";
 export interface RoundSpec {
   workload: Workload;
   broker: Broker;
+  site: Site;
   /** Every name that the round declares starts with this; or it is the name of the round's virtual host. */
   prefix: string;
   /** Decides which workers the faults pick, and the sizes, work and arrivals that are drawn. */
@@ -64,6 +66,7 @@ export class RoundContext {
   workload: Workload;
   scoped: Workload;
   readonly logs: RoundLogs;
+  readonly crew: Crew;
   /** Of each node, in the round's virtual host; and the first of those. */
   readonly addresses: Address[];
   readonly address: Address;
@@ -84,6 +87,7 @@ export class RoundContext {
     this.address = addresses[0];
     this.seed = seededRandom(spec.seed)(2 ** 31);
     this.planned = { workload, scoped };
+    this.crew = spec.site.crew(folder, this.changed, this.fail);
     this.logs = new RoundLogs(logFolder, this.address, () => this.now());
   }
 

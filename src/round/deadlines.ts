@@ -1,6 +1,6 @@
 import { Pace } from "../scenario/pace.ts";
 import { sum } from "../support/sum.ts";
-import { longestWork, type ProducerGroup, type Workload } from "../workload/workload.ts";
+import { longestWork, packedClients, type ProducerGroup, type Workload } from "../workload/workload.ts";
 
 /** How long a round waits for each thing, in milliseconds. */
 export const DEADLINES = {
@@ -31,6 +31,18 @@ export const DEADLINES = {
 };
 
 export type Deadlines = typeof DEADLINES;
+
+/** The deadlines of a round, with time for its packed clients to connect and to close in turn. */
+export function deadlinesOf(workload: Workload): Deadlines {
+  const { start, reconnect, finish } = DEADLINES;
+  const clients = packedClients(workload);
+  return {
+    ...DEADLINES,
+    start: start + 20 * clients,
+    reconnect: reconnect + 20 * clients,
+    finish: finish + 2 * clients,
+  };
+}
 
 /** The longest that a group's plan may go without a message. A random gap is never over 10 times the usual one. */
 function longestGap({ rate, arrivals }: ProducerGroup): number {

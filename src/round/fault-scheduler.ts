@@ -11,7 +11,7 @@ import type { RoundContext } from "./context.ts";
 import type { NodePool } from "./node-pool.ts";
 import { NodeTarget } from "./node-target.ts";
 import { chooseVictim } from "./targets.ts";
-import { isGone, processOf, type Worker } from "./worker.ts";
+import { isGone, processOf, struckWith, type Worker } from "./worker.ts";
 import type { WorkerPool } from "./worker-pool.ts";
 
 /** For how long after a fault a connection can still fail because of it, in milliseconds. */
@@ -147,21 +147,22 @@ export class FaultScheduler {
   async #strikeWorker(fault: Fault, entry: number, worker: Worker | undefined): Promise<void> {
     if (!worker) return;
     // Another fault that waited for the same worker may get there first.
-    while (worker.state !== "running") {
-      if (isGone(worker)) return;
-      await this.context.until(() => worker.state === "running" || isGone(worker));
-    }
-    const target = this.pool.strike(worker);
+    const struck = struckWith(worker, fault);
+    const free = (): boolean => struck.every((each) => each.state === "running" || isGone(each));
+    while (!free()) await this.context.until(free);
+    if (isGone(worker)) return;
+    const target = this.pool.strike(worker, struck);
     const aim = this.#aimOf(fault, worker);
     const hit = aim && await target.aim(aim, effectsOf(fault).endsProcess);
     // A publisher can finish while the tap waits for its next message.
     if (isGone(worker)) return;
     const record = await this.#inject(fault, entry, target, {
       ...hit && { at: hit.at - this.context.startAt, aim: hit.aim },
-      index: worker.index,
+      index: struck[0].index,
+      clients: struck.length,
       life: worker.lives.length - 1,
-      queue: worker.queues[0] ?? null,
-      publishing: worker.role === "producer" && !processOf(worker).status.finished,
+      queues: [...new Set(struck.flatMap(({ queues }) => queues.slice(0, 1)))],
+      publishing: worker.role === "producer" && struck.some((each) => !processOf(each).status.finished),
     });
     if (fault.downtime === "forever") target.abandon();
     else if (!worker.lives.at(-1)!.neverResubscribed) this.#recovered(record);
@@ -182,7 +183,7 @@ export class FaultScheduler {
     const { at = context.now() } = facts;
     const record: FaultFacts = {
       ...{ action, target, entry, at, downAt: at, recoveredAt: null, forced: false },
-      ...{ aim: null, index: null, node: null, life: null, queue: null, publishing: false },
+      ...{ aim: null, index: null, clients: 1, node: null, life: null, queues: [], publishing: false },
       ...facts,
     };
     this.records.push(record);

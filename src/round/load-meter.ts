@@ -39,7 +39,7 @@ export class LoadMeter {
   reading(): History["machine"] {
     const [first, last] = [this.#first, this.#last];
     const cores = availableParallelism();
-    if (!first || !last) return { cpu: null, cores, broker: null, links: null };
+    if (!first || !last || !this.context.spec.site.isHome) return { cpu: null, cores, broker: null, links: null };
     const nodes = this.context.addresses.map((_, node) => this.useOf(node));
     const total = (key: keyof NonNullable<Use>): number => sum(nodes.map((use) => use![key]));
     const broker = nodes.includes(null) ? null : { cpuShare: total("cpuShare"), peakMemory: total("peakMemory") };

@@ -3,7 +3,6 @@ import { withChannel } from "../amqp/connect.ts";
 import { callManagement, deleteVirtualHost } from "../amqp/management.ts";
 import { isOnBroker } from "../faults/kinds.ts";
 import type { History } from "../history/history.ts";
-import { guard } from "../process/guardian.ts";
 import { pause, until } from "../support/deadline.ts";
 import { badInput, broken } from "../support/errors.ts";
 import { sum } from "../support/sum.ts";
@@ -86,10 +85,12 @@ export class Queues {
 
   /** On a user's broker, what cannot expire goes even if the runner is killed. */
   async #guard(signal: AbortSignal): Promise<void> {
-    const { addresses: [address], spec: { broker: { control, management } } } = this;
+    const { addresses: [address], spec: { site, broker: { control, management } } } = this;
     const streams = this.#named.filter(({ type }) => type === "stream").map(({ name }) => name);
     if (control || !(this.#ownHost || streams.length > 0)) return;
-    this.#withdraw = guard(this.#ownHost ? { vhost: address.vhost, management: management! } : { streams, address });
+    this.#withdraw = site.guard(
+      this.#ownHost ? { vhost: address.vhost, management: management! } : { streams, address },
+    );
     await pause(0, signal);
   }
 

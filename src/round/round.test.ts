@@ -5,6 +5,7 @@ import { never, withChannel } from "../../tests/support/broker-checks.ts";
 import { freshFolder } from "../../tests/support/harrier.ts";
 import { startRelay } from "../../tests/support/relay.ts";
 import { sharedBroker } from "../../tests/support/shared-broker.ts";
+import { HOME } from "../launch/home.ts";
 import { reconcile } from "../ledger/reconcile.ts";
 import { planOf } from "../scenario/load.ts";
 import { declarationsOf, declareAll } from "../topology/declare.ts";
@@ -21,6 +22,7 @@ async function round(scenario, deadlines, { broker = {}, onProgress = () => {}, 
   const history = await runRound({
     workload: workloadOf(planOf({ pattern: "hello", ...scenario }).variants[0].settings),
     broker: { ...shared.broker, ...broker },
+    site: HOME,
     prefix: `harrier.${basename(folder)}`,
     ...{
       seed: [1],

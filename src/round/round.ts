@@ -1,5 +1,6 @@
 import type { History } from "../history/history.ts";
 import { abortable } from "../support/deadline.ts";
+import { broken } from "../support/errors.ts";
 import { harmsBroker, hasPrograms, membersOf } from "../workload/workload.ts";
 import { type Progress, RoundContext, type RoundSpec, STARTING } from "./context.ts";
 import { Drain } from "./drain.ts";
@@ -64,7 +65,9 @@ class LiveRound {
       throw context.signal.aborted ? context.signal.reason : error;
     } finally {
       context.end();
-      await Promise.all([pool.close(), this.#programs.end(), this.#nodes.keepLogs()]);
+      await Promise.all([pool.close(), this.#programs.end(), this.#nodes.keepLogs()]).finally(() =>
+        context.crew.close()
+      );
     }
   }
 
@@ -72,6 +75,7 @@ class LiveRound {
     const { context, pool } = this;
     const { token, seed, folder, spec: { broker } } = context;
     const late = await this.#prepare();
+    if (context.crew.lost !== null) throw broken(`Before the load began, ${context.crew.lost}.`);
     const startedAt = new Date().toISOString();
     await pool.start();
     this.#meter.run().catch(context.fail);
@@ -80,7 +84,9 @@ class LiveRound {
     this.#faults.cancel();
     await (abandoned ? pool.abandon() : pool.finish());
     const { impaired, gutted, watch } = this.#nodes;
-    const doubt = impaired ?? abandoned;
+    const pods = await abortable(context.crew.collect(), context.signal);
+    if (pods?.lost) this.#watchdog.halt(pods.lost);
+    const doubt = pods?.lost ?? impaired ?? abandoned;
     const unproven = doubt === undefined ? doubts : context.workload.topology.queues.map(() => doubt);
     const ofPrograms = await this.#programs.close();
     context.signal.throwIfAborted();
@@ -93,7 +99,7 @@ class LiveRound {
       policies: this.queues.policies,
       start: context.startAt,
       publishedAt: pool.publishedAt ?? elapsed,
-      ...{ impaired, gutted },
+      ...{ impaired, gutted, pods },
       nodes: watch.lanes.map((states, node) => ({
         cpuShare: null,
         peakMemory: null,
@@ -125,15 +131,15 @@ class LiveRound {
     return { doubts, elapsed };
   }
 
-  /** Resolves if the cluster is past hope, or once a round that is cut short has had its brief drain. */
+  /** Resolves if the cluster is past hope, or once a round that is cut short or has lost a host has had its brief drain. */
   async #givenUp(): Promise<Ending> {
     const { context } = this;
     const { cutShort } = context.spec;
     cutShort?.addEventListener("abort", context.changed);
-    await context.until(() => this.#watchdog.stranded || cutShort?.aborted === true);
+    await context.until(() => this.#watchdog.stranded || cutShort?.aborted === true || context.crew.lost !== null);
     if (!this.#watchdog.stranded) {
       this.#faults.cancel();
-      this.#watchdog.halt(INTERRUPTED);
+      this.#watchdog.halt(context.crew.lost ?? INTERRUPTED);
       await context.pause(BRIEF_DRAIN_MS);
     }
     return { doubts: [], elapsed: context.now(), abandoned: this.#nodes.impaired ?? INTERRUPTED };
@@ -208,7 +214,9 @@ export async function runRound(spec: RoundSpec, folder: string): Promise<History
     const round = new LiveRound(new RoundContext(spec, folder, queues), queues);
     const history = await round.runAndEnd();
     const hurried = spec.cutShort?.aborted;
-    if (history.impaired === null && !hurried) await queues.delete(signal, deadlines.reconnect);
+    // The way to the broker may have gone with it.
+    if (history.pods?.lost && !hurried) await spec.site.ready(signal).catch(() => {});
+    if (history.impaired === null && !history.pods?.lost && !hurried) await queues.delete(signal, deadlines.reconnect);
     else if (!control) {
       await queues.delete(AbortSignal.timeout(hurried ? BRIEF_CLEAN_UP_MS : deadlines.reconnect), 0).catch(() => {});
     }

@@ -11,7 +11,7 @@ const RECENT = 500;
 /** How surely a worker is getting messages, or will be. */
 function exposure(worker: Worker, { context: { oracle, workload }, consumers }: WorkerPool): number {
   if (worker.state !== "running") return 1;
-  const { process: { status }, movedAt, bornAt } = worker.lives.at(-1)!;
+  const { process: { status, movedAt }, bornAt } = worker.lives.at(-1)!;
   if (worker.role === "producer") return status.finished ? 1 : 2;
   const [queue] = worker.queues;
   if (status.holding > 0 || performance.now() - movedAt < RECENT) return 3;
@@ -29,5 +29,5 @@ export function chooseVictim({ target, index }: Fault, pool: WorkerPool, random:
   const first = random(workers.length);
   const left = startingAt(workers, first).filter((worker) => !isGone(worker));
   const exposures = left.map((worker) => exposure(worker, pool));
-  return left[exposures.indexOf(Math.max(...exposures))];
+  return left[exposures.indexOf(exposures.reduce((most, each) => Math.max(most, each), 0))];
 }

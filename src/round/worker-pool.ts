@@ -7,25 +7,18 @@ import type { Hit, Sighting, TapCalls } from "../network/protocol.ts";
 import { CLEAN_EXIT } from "../process/child.ts";
 import { abortable, inTime, within } from "../support/deadline.ts";
 import { EXIT, HarrierError } from "../support/errors.ts";
-import { sum } from "../support/sum.ts";
 import { hasSingleActiveConsumer } from "../topology/topology.ts";
 import type { Job, Requests } from "../worker/protocol.ts";
 import { OWN_CLIENT } from "../workload/patterns.ts";
-import {
-  type Client,
-  type ConsumerGroup,
-  groupOf,
-  membersOf,
-  type ProducerGroup,
-  queuesReadBy,
-} from "../workload/workload.ts";
+import { type Client, groupOf, membersOf, packsOf, queuesReadBy } from "../workload/workload.ts";
 import type { RoundContext } from "./context.ts";
+import { jobOf, placeOf } from "./jobs.ts";
 import type { NodePool } from "./node-pool.ts";
 import type { Programs } from "./programs.ts";
 import { isGone, type ProcessEntry, processFactsOf, processOf, type Worker, type WorkerEntry } from "./worker.ts";
 
 /** Time for the word to reach every worker before the load is due to start, in milliseconds. */
-const START_LEAD = { base: 25, perWorker: 2 };
+const START_LEAD = { base: 25, perProcess: 2, perClient: 0.05 };
 
 /** Milliseconds before a program that is always restarted is, and how often in a row it may fail to get ready. */
 const RESTART_PAUSE = 100;
@@ -58,6 +51,7 @@ export class WorkerPool {
   readonly consumers: Worker[];
   readonly auditors: Worker[] = [];
   readonly restarts: Restart[] = [];
+  readonly #packs: Worker[][] = [];
   readonly #orders = new Set<Order>();
   #publishedAt: number | null = null;
   #closed = false;
@@ -71,6 +65,9 @@ export class WorkerPool {
         return queuesReadBy(groupOf(context.workload.consumers, index));
       },
     }));
+    for (const [groups, workers] of [[producers, this.producers], [consumers, this.consumers]] as const) {
+      for (const indices of packsOf(groups)) this.#pack(indices.map((index) => workers[index]));
+    }
   }
 
   get workers(): Worker[] {
@@ -99,7 +96,9 @@ export class WorkerPool {
 
   /** A live count, summed over every process that there has been. */
   total(key: "activity" | "churn" | "completed" | "disconnects"): number {
-    return sum(this.workers.flatMap(({ lives }) => lives.map(({ process }) => process.status[key])));
+    let total = 0;
+    for (const { lives } of this.workers) for (const { process } of lives) total += process.status[key];
+    return total;
   }
 
   /** The nodes that workers are connected to. */
@@ -109,17 +108,19 @@ export class WorkerPool {
     return [...relayed, ...live.flatMap(({ status: { connected, node } }) => connected ? node ?? [] : [])];
   }
 
-  /** Starts a process in each place, and waits until all are connected and subscribed. */
+  /** Starts the processes of these workers, and waits until all are connected and subscribed. */
   async spawn(workers: Worker[]): Promise<void> {
     if (this.#closed) return;
     const { queues } = this.context.workload.topology;
     const queued = (worker: Worker): boolean =>
       worker.role === "consumer" && hasSingleActiveConsumer(queues[worker.queues[0]]);
-    for (const worker of workers) this.#enter(worker, "starting");
+    this.#enter(workers, "starting");
     // The first to subscribe to such a queue is its active consumer, and a seed must give the same run.
-    const lines = Map.groupBy(workers, (worker) => queued(worker) ? worker.queues[0] : worker);
+    const lineOf = (pack: Worker[]): unknown =>
+      !pack.some(queued) ? pack : pack.length > 1 ? "packed" : pack[0].queues[0];
+    const lines = Map.groupBy(new Set(workers.map(({ pack }) => pack)), lineOf);
     await Promise.all([...lines.values()].map(async (line) => {
-      for (const worker of line) await this.#spawn(worker);
+      for (const pack of line) await this.#spawn(pack);
     }));
   }
 
@@ -127,15 +128,16 @@ export class WorkerPool {
   audit(queues: number[], watches: boolean): Promise<void> {
     const auditor = { ...this.#place("auditor", this.auditors.length, OWN_CLIENT, queues), watches };
     this.auditors.push(auditor);
+    this.#pack([auditor]);
     return this.spawn([auditor]);
   }
 
   /** The load starts in a moment; or it has, with the first publish of a user's program. */
   async start(): Promise<void> {
-    const first = Math.min(...this.producers.map(({ lives }) => lives[0].process.sighting?.firstPublishAt ?? Infinity));
-    this.context.startIn(
-      first < Infinity ? first - performance.now() : START_LEAD.base + START_LEAD.perWorker * this.running.length,
-    );
+    const first = Math.min(...this.producers.flatMap(({ lives }) => lives[0].process.sighting?.firstPublishAt ?? []));
+    const { base, perProcess, perClient } = START_LEAD;
+    const lead = base + perProcess * this.#packs.length + perClient * this.running.length + this.context.crew.lag;
+    this.context.startIn(first < Infinity ? first - performance.now() : lead);
     this.#changed();
     await this.ask(this.running, "start", this.context.startAt);
   }
@@ -158,26 +160,27 @@ export class WorkerPool {
     return (await within(answers, answer, late, signal)).every(Boolean);
   }
 
-  /** Hands a running worker over to a fault. It is the fault's until it is restarted, thawed or abandoned. */
-  strike(worker: Worker): Victim {
+  /** Hands a running worker over to a fault, with all that are `struck`. They are the fault's until restarted, thawed or abandoned. */
+  strike(worker: Worker, struck: Worker[]): Victim {
     const { signal, spec: { deadlines } } = this.context;
     const life = (worker as WorkerEntry).lives.at(-1)!;
     const { child, settled } = life.process;
     const { role, index } = worker;
     const tap = this.around.programs.tap?.calls;
     const retire = <T>(end: () => Promise<T>): Promise<T> => {
-      life.retired = true;
+      for (const each of struck) (each as WorkerEntry).lives.at(-1)!.retired = true;
       return abortable(end().finally(() => settled), signal);
     };
     const send = (name: NodeJS.Signals): Promise<void> => Promise.resolve(child.signal(name));
-    this.#enter(worker, "struck");
+    const present = (): Worker[] => struck.filter((each) => !isGone(each));
+    this.#enter(present(), "struck");
     return {
       kill: () => retire(() => child.kill()),
       stop: () => retire(() => child.stop(deadlines.stop, signal)),
-      restart: () => this.spawn([worker]),
+      restart: () => this.spawn(present()),
       freeze: () => send("SIGSTOP"),
-      thaw: () => send("SIGCONT").then(() => this.#enter(worker, "running")),
-      abandon: () => this.#enter(worker, child.alive ? "suspended" : "ended"),
+      thaw: () => send("SIGCONT").then(() => this.#enter(present(), "running")),
+      abandon: () => this.#enter(present(), child.alive ? "suspended" : "ended"),
       aim: (aim, kills) => {
         life.aimedAt = kills;
         const hit = tap!.aim(
@@ -252,7 +255,7 @@ export class WorkerPool {
     for (const life of lives) {
       Object.assign(life, { retired: true, cutShort: life.cutShort ?? life.process.child.alive });
     }
-    await Promise.all(lives.map(({ process }) => process.child.kill()));
+    await Promise.all([...new Set(lives.map(({ process }) => process.child))].map((child) => child.kill()));
   }
 
   /** The same in the middle of a round, whose journals are still to be read. */
@@ -268,11 +271,16 @@ export class WorkerPool {
   }
 
   #place(role: Job["role"], index: number, client: Client, queues: number[]): WorkerEntry {
-    return { role, index, client, queues, state: "unstarted", lives: [] };
+    return { role, index, client, queues, pack: [], state: "unstarted", lives: [] };
   }
 
-  #enter(worker: Worker, state: WorkerEntry["state"]): void {
-    (worker as WorkerEntry).state = state;
+  #pack(workers: Worker[]): void {
+    this.#packs.push(workers);
+    for (const worker of workers) (worker as WorkerEntry).pack = workers;
+  }
+
+  #enter(workers: Worker | Worker[], state: WorkerEntry["state"]): void {
+    for (const worker of [workers].flat()) (worker as WorkerEntry).state = state;
     this.#changed();
   }
 
@@ -289,57 +297,52 @@ export class WorkerPool {
     this.context.changed();
   }
 
-  async #spawn(worker: Worker): Promise<void> {
+  async #spawn(pack: Worker[]): Promise<void> {
     const { context } = this;
     await context.until(() => this.around.nodes.serving);
-    if (isGone(worker) || this.#closed) return;
-    const life = this.#launch(worker);
-    const { process } = life;
-    const exited = process.settled.then((how) => this.#onExit(worker, life, how)).catch(context.fail);
+    const workers = pack.filter((worker) => !isGone(worker));
+    if (workers.length === 0 || this.#closed) return;
+    const lives = this.#launch(workers);
+    const { process } = lives[0];
+    const exited = process.settled.then((how) => this.#onExit(workers, lives, how)).catch(context.fail);
     await process.ready(context.signal);
     if (!process.child.alive) {
       await abortable(exited, context.signal);
       return context.signal.throwIfAborted();
     }
-    life.wasReady = true;
-    for (const order of this.#orders) void process.ask(order);
-    if (context.startAt < Infinity) await this.ask([worker], "start", context.startAt);
-    if (worker.lives.at(-1) === life && process.child.alive && !isGone(worker)) this.#enter(worker, "running");
+    for (const life of lives) life.wasReady = true;
+    for (const order of this.#orders) for (const { process } of lives) void process.ask(order);
+    if (context.startAt < Infinity) await this.ask(workers, "start", context.startAt);
+    if (workers[0].lives.at(-1) !== lives[0] || !process.child.alive) return;
+    this.#enter(workers.filter((worker) => !isGone(worker)), "running");
   }
 
-  #launch(worker: Worker): ProcessEntry {
+  #launch(workers: Worker[]): ProcessEntry[] {
     const { context, around } = this;
-    const { scoped: workload, token, seed, folder, logs, spec: { broker, workingFolder, deadlines } } = context;
-    const { role, index, queues, watches = false, client, lives } = worker as WorkerEntry;
+    const { crew, logs, spec: { workingFolder, deadlines } } = context;
     const { tap, dir, sentIds } = around.programs;
-    const { heartbeat } = role === "auditor"
-      ? { heartbeat: undefined }
-      : groupOf<ProducerGroup | ConsumerGroup>(workload[`${role}s`], index);
-    const addresses = around.programs.addressesOf({ role, index })
-      .map((address) => ({ ...address, ...heartbeat !== undefined && { heartbeat: heartbeat / 1000 } }));
-    const job = { role, index, life: lives.length, queues, watches, workload, addresses, token, seed, folder };
     const bornAt = performance.now();
-    const process = launch(client, { ...job, brokerVersion: broker.info.version }, {
-      ...{ workingFolder, dir, tap, sentIds, logs, deadlines, fail: context.fail },
+    const job = jobOf(workers, context, around.programs);
+    const processes = launch(workers[0].client, job, placeOf(workers[0], this.#packs, context.workload), {
+      ...{ crew, workingFolder, dir, tap, sentIds, logs, deadlines, fail: context.fail },
       brokerIsHurt: () => around.nodes.hurt,
-      onStatus: () => {
-        const { activity } = process.status;
-        if (activity !== life.activity) Object.assign(life, { activity, movedAt: performance.now() });
-        this.#changed();
-      },
+      onStatus: () => this.#changed(),
     });
-    const life: ProcessEntry = { process, bornAt, endedAt: null, movedAt: -Infinity, activity: 0, retired: false };
-    lives.push(life);
-    return life;
+    const lives = processes.map((process) => ({ process, bornAt, endedAt: null, retired: false }));
+    workers.forEach((worker, place) => (worker as WorkerEntry).lives.push(lives[place]));
+    return lives;
   }
 
   /** A program that a fault has cost its connection may exit, and is then started again as a supervisor would. */
-  async #onExit(worker: Worker, life: ProcessEntry, how: string): Promise<void> {
+  async #onExit(workers: Worker[], ended: ProcessEntry[], how: string): Promise<void> {
     const { context, around } = this;
+    const [[worker], [life]] = [workers, ended];
     const { role, index, client, lives } = worker;
     const { process } = life;
     if (context.signal.aborted) return;
-    life.endedAt = performance.now();
+    const endedAt = performance.now();
+    for (const each of ended) each.endedAt = endedAt;
+    if (process.cutOff) return this.#enter(workers, "ended");
     this.#changed();
     if (life.retired || (life.aimedAt && how.endsWith("SIGKILL"))) return;
     if (process.crashedAsPlanned?.(how)) return await this.spawn([worker]);
@@ -359,12 +362,12 @@ export class WorkerPool {
     this.restarts.push({
       role: role as Restart["role"],
       index,
-      at: Math.max(0, life.endedAt - context.startAt),
+      at: Math.max(0, endedAt - context.startAt),
       how,
       fault,
     });
     context.logs.mark(`${role} ${index} ${how}, and is started again`);
     if (fault === null) await context.pause(RESTART_PAUSE);
-    await this.#spawn(worker);
+    await this.#spawn(worker.pack);
   }
 }

@@ -1,5 +1,7 @@
+import { effectsOf } from "../faults/kinds.ts";
 import type { ProcessFacts } from "../history/history.ts";
 import type { WorkerProcess } from "../launch/launcher.ts";
+import type { Fault } from "../scenario/schema/schema.ts";
 import type { Job } from "../worker/protocol.ts";
 import type { Client } from "../workload/workload.ts";
 
@@ -8,9 +10,7 @@ export interface ProcessEntry {
   /** On the runner's clock. */
   bornAt: number;
   endedAt: number | null;
-  /** When its status last showed that a message had moved, and the count that showed it. */
-  movedAt: number;
-  activity: number;
+
   /** Its exit was asked for. */
   retired: boolean;
   /** The tap may kill it at any moment. */
@@ -25,6 +25,8 @@ export interface WorkerEntry {
   role: Job["role"];
   index: number;
   client: Client;
+  /** The workers of its process, itself among them. */
+  pack: Worker[];
   /** What a consumer reads can grow in the course of a round. */
   readonly queues: number[];
   watches?: boolean;
@@ -42,16 +44,21 @@ export function processOf(worker: Worker): WorkerProcess {
   return worker.lives.at(-1)!.process;
 }
 
+/** The workers that a fault hits when it is aimed at this one: the one alone on the network, or else its whole process. */
+export function struckWith(worker: Worker, fault: Fault): Worker[] {
+  return effectsOf(fault).network ? [worker] : worker.pack;
+}
+
 export function isGone({ state }: Worker): boolean {
   return state === "ended" || state === "suspended";
 }
 
 /** Every process that a worker has had. `startAt` is the start of the load. */
-export function processFactsOf({ role, index, queues, client, lives }: Worker, startAt: number): ProcessFacts[] {
+export function processFactsOf({ role, index, queues, client, pack, lives }: Worker, startAt: number): ProcessFacts[] {
   return lives.map(({ process, bornAt, endedAt, cutShort = false, neverResubscribed = false }, life) => {
-    const { child: { pid }, status: { usage, heldBack }, clockError, sighting } = process;
+    const { child: { pid }, status: { usage, heldBack }, clockError, cutOff, sighting } = process;
     return {
-      ...{ role, index, life, pid, usage, heldBack, clockError },
+      ...{ role, index, life, pid, pack: pack[0].index, usage, heldBack, clockError, cutOff },
       queue: role === "consumer" ? queues[0] : null,
       can: client.can,
       bornAt: bornAt - startAt,

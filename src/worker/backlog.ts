@@ -1,5 +1,5 @@
 const FIELDS = 5;
-const CHUNK = 4096 * FIELDS;
+const CHUNK = 256 * FIELDS;
 
 export interface Task {
   /** Negative for a delivery that needs no work, only its acknowledgement in turn. */

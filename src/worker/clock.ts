@@ -28,12 +28,16 @@ export function clockOffset(exchanges: ClockExchange[], ourOrigin: number): { of
   return { offset, error: Math.max(offset - least, most - offset) };
 }
 
-/** The offset and error of another process's clock, by asking it. */
-export async function measureClock(read: () => Promise<ClockReading>): Promise<{ offset: number; error: number }> {
+export async function exchangeClocks(read: () => Promise<ClockReading>, count: number): Promise<ClockExchange[]> {
   const exchanges: ClockExchange[] = [];
-  while (exchanges.length < CLOCK_EXCHANGES) {
+  while (exchanges.length < count) {
     const asked = performance.now();
     exchanges.push({ asked, ...await read(), answered: performance.now() });
   }
-  return clockOffset(exchanges, performance.timeOrigin);
+  return exchanges;
+}
+
+/** The offset and error of the clock of another process on this machine, by asking it. */
+export async function measureClock(read: () => Promise<ClockReading>): Promise<{ offset: number; error: number }> {
+  return clockOffset(await exchangeClocks(read, CLOCK_EXCHANGES), performance.timeOrigin);
 }

@@ -4,7 +4,7 @@ import { isVersion } from "../support/versions.ts";
 import { declareTemporary } from "../topology/declare.ts";
 import type { Queue } from "../topology/topology.ts";
 import type { ConsumerGroup } from "../workload/workload.ts";
-import type { Alarm } from "./alarm.ts";
+import type { Timer } from "./alarms.ts";
 import type { Context, Role } from "./context.ts";
 import { Handler } from "./handler.ts";
 import { type Line, Link, TIMED_OUT } from "./link.ts";
@@ -27,7 +27,7 @@ export class Consumer implements Role {
   #subscriptions = 0;
   #stopping = false;
 
-  constructor(readonly context: Context, readonly group: ConsumerGroup, alarm: Alarm | null) {
+  constructor(readonly context: Context, readonly group: ConsumerGroup, alarm: Timer | null) {
     this.#acks = group.ack;
     this.#queue = context.job.workload.topology.queues[group.queue];
     this.#stream = this.#queue.type === "stream"

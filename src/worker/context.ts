@@ -1,10 +1,12 @@
 import type { JournalWriter } from "../history/journal.ts";
+import type { Commons } from "./commons.ts";
 import type { Link } from "./link.ts";
 import type { Job, Requests, Status } from "./protocol.ts";
 
-/** What the parts of one worker share. */
+/** What the parts of one client share. */
 export interface Context {
   job: Job;
+  commons: Commons;
   journal: JournalWriter;
   status: Status;
   /** The shared clock, in milliseconds. */

@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import { constants, openSync, readSync, writeSync } from "node:fs";
+import { closeSync, constants, openSync, readSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import type { Failing } from "../scenario/schema/clients.ts";
 import { deliveryLimit } from "../topology/queue-rules.ts";
@@ -14,11 +14,9 @@ import type { Job } from "./protocol.ts";
  */
 export class Failures {
   readonly #chance: ByMessage;
-  readonly #senders: ProducerGroup[];
+  readonly #senders: readonly ProducerGroup[];
   /** Failures of one message after which the queue is sure to be done with it. */
   readonly #bound: number;
-  /** By producer. Each has two bytes at the place of a message's sequence number. */
-  readonly #files = new Map<number, number>();
 
   constructor(readonly job: Job, readonly group: ConsumerGroup, readonly fail: Failing) {
     const { workload, seed, brokerVersion } = job;
@@ -31,8 +29,20 @@ export class Failures {
   /** Counts this try. Null if it succeeds; otherwise whether the failure brings the message nearer to an end. */
   attempt(producer: number, sequence: number): { progress: boolean } | null {
     if (!this.#chosen(producer, sequence)) return null;
+    const file = openSync(
+      join(this.job.folder, `failures-${this.group.first}-${producer}`),
+      constants.O_RDWR | constants.O_CREAT,
+    );
+    try {
+      return this.#count(file, sequence);
+    } finally {
+      closeSync(file);
+    }
+  }
+
+  /** A producer's file has two bytes at the place of each message's sequence number. */
+  #count(file: number, sequence: number): { progress: boolean } | null {
     const count = Buffer.alloc(2);
-    const file = this.#fileOf(producer);
     readSync(file, count, 0, 2, sequence * 2);
     const failures = count.readUInt16LE() + 1;
     if (this.fail.times !== "always" && failures > this.fail.times) return null;
@@ -48,13 +58,5 @@ export class Failures {
     if (!routes) return false;
     if (routes.delivery(queue, sequence) < 0) return this.#chance(producer, sequence) < 1 / every;
     return numberInGroup(this.#senders[producer], producer, routes.ordinal(queue, sequence)) % every === every - 1;
-  }
-
-  #fileOf(producer: number): number {
-    if (!this.#files.has(producer)) {
-      const path = join(this.job.folder, `failures-${this.group.first}-${producer}`);
-      this.#files.set(producer, openSync(path, constants.O_RDWR | constants.O_CREAT));
-    }
-    return this.#files.get(producer)!;
   }
 }

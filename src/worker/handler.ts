@@ -4,7 +4,7 @@ import { Flag, Kind } from "../history/journal.ts";
 import { type ByMessage, workByMessage } from "../workload/draws.ts";
 import { fib, quickFib } from "../workload/fib.ts";
 import type { ConsumerGroup, Rpc } from "../workload/workload.ts";
-import type { Alarm } from "./alarm.ts";
+import type { Timer } from "./alarms.ts";
 import { Backlog, type Task } from "./backlog.ts";
 import type { Context } from "./context.ts";
 import { Failures } from "./failures.ts";
@@ -39,7 +39,7 @@ export class Handler {
     readonly context: Context,
     readonly group: ConsumerGroup,
     readonly receipts: Receipts,
-    readonly alarm: Alarm | null,
+    readonly alarm: Timer | null,
   ) {
     this.#inspector = new Inspector(context);
     const { workload, seed } = context.job;

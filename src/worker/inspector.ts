@@ -1,6 +1,6 @@
 import type { Message } from "amqplib";
-import { ArrivalRecorder, hasComeBefore } from "../history/arrivals.ts";
-import { Recognizer } from "../history/recognizer.ts";
+import { type ArrivalRecorder, hasComeBefore } from "../history/arrivals.ts";
+import type { Recognizer } from "../history/recognizer.ts";
 import type { Queue } from "../topology/topology.ts";
 import { hasPrograms } from "../workload/workload.ts";
 import type { Context } from "./context.ts";
@@ -18,11 +18,11 @@ export class Inspector {
   readonly #arrivals: ArrivalRecorder;
 
   constructor(readonly context: Context) {
-    const { workload, token, seed } = context.job;
-    this.#messages = new Recognizer(workload, token, seed);
+    const { workload } = context.job;
+    this.#messages = context.commons.recognizer;
     this.#secondHand = workload.custom && hasPrograms(workload.consumers);
     this.#queues = workload.topology.queues;
-    this.#arrivals = new ArrivalRecorder(new Map(this.#queues.map(({ name }, position) => [name, position])));
+    this.#arrivals = context.commons.arrivals;
   }
 
   /** True if it is an intact message of this round. `flags` go into the record besides those of its arrival. */

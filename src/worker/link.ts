@@ -45,25 +45,17 @@ export class Link {
   #closing = false;
   /** Counts on through the job's addresses. */
   #turn = 0;
+  /** When it last lost a connection, by `performance.now()`. */
+  #lostAt = -Infinity;
   /** Queues that it found gone, until they are declared again with their bindings. */
   readonly #vanished = new Set<Queue>();
 
   constructor(readonly context: Context, readonly user: LinkUser, readonly confirms: boolean) {}
 
   async maintain(): Promise<void> {
-    const { job: { workload: { topology } }, status, report } = this.context;
-    const wanted = (part: Queue | Exchange): boolean => !part.durable || this.#vanished.has(part as Queue);
     while (!this.#closing) {
       try {
-        const connection = await this.#connect();
-        const lost = this.#watch(connection);
-        await this.#lookForQueues(connection);
-        const line = await this.openLine();
-        await declareAll(line.channel, declarationsOf(topology, wanted));
-        this.#vanished.clear();
-        await this.user.attach(line);
-        if (this.#connection === connection) Object.assign(status, { connected: true, problem: null });
-        report();
+        const { lost } = await this.context.commons.gateway.inTurn(() => this.#establish());
         await lost;
       } catch (error) {
         this.drop(error);
@@ -98,6 +90,7 @@ export class Link {
     }
     if (connection === null) return;
     this.#connection = null;
+    this.#lostAt = performance.now();
     if (status.connected) {
       status.disconnects++;
       journal.append(
@@ -124,6 +117,31 @@ export class Link {
     if (this.#connection) await closeQuietly(this.#connection);
   }
 
+  /** Connects, and declares again what may have vanished: its own queues, and for its process all that is transient. */
+  async #establish(): Promise<{ lost?: Promise<void> }> {
+    const { job: { queues: own, workload: { topology } }, commons, status, report } = this.context;
+    if (this.#closing) return {};
+    const connection = await this.#connect();
+    const lost = this.#watch(connection);
+    const holds = (): boolean => this.#connection === connection;
+    const line = await this.openLine();
+    const restore = async (all: boolean): Promise<void> => {
+      const queues = all
+        ? [...topology.queues.keys()].filter((at) => !topology.queues[at].durable || own.includes(at))
+        : own;
+      await this.#lookForQueues(connection, queues);
+      if (!all && this.#vanished.size === 0) return;
+      const wanted = (part: Queue | Exchange): boolean => !part.durable || this.#vanished.has(part as Queue);
+      await declareAll(line.channel, declarationsOf(topology, wanted));
+      this.#vanished.clear();
+    };
+    if (!await commons.gateway.restoreOnce(this.#lostAt, holds, () => restore(true))) await restore(false);
+    await this.user.attach(line);
+    if (holds()) Object.assign(status, { connected: true, problem: null });
+    report();
+    return { lost };
+  }
+
   /** Tries each node once. */
   async #connect(): Promise<ChannelModel> {
     const { job: { addresses, role, index }, status } = this.context;
@@ -141,11 +159,12 @@ export class Link {
   }
 
   /** Puts on record each queue that it is about to bring back, which would otherwise pass for one that was emptied. */
-  async #lookForQueues(connection: ChannelModel): Promise<void> {
-    const { job: { queues: own, workload: { topology } }, journal, now } = this.context;
+  async #lookForQueues(connection: ChannelModel, positions: number[]): Promise<void> {
+    const { job: { workload: { topology } }, journal, now } = this.context;
     let channel: Channel | null = null;
-    for (const [position, queue] of topology.queues.entries()) {
-      if (queue.temporary || queue.pending || (queue.durable && !own.includes(position))) continue;
+    for (const position of positions) {
+      const queue = topology.queues[position];
+      if (queue.temporary || queue.pending) continue;
       channel ??= (await connection.createChannel()).on("error", () => {});
       try {
         await channel.checkQueue(queue.name);

@@ -1,8 +1,8 @@
 import { Kind } from "../history/journal.ts";
 import { until } from "../support/deadline.ts";
-import { GroupSchedule, Schedule } from "../workload/schedule.ts";
+import { Schedule } from "../workload/schedule.ts";
 import { largestBody, type ProducerGroup } from "../workload/workload.ts";
-import type { Alarm } from "./alarm.ts";
+import type { Timer } from "./alarms.ts";
 import type { Context, Role } from "./context.ts";
 import { type Line, Link } from "./link.ts";
 import { Publisher } from "./publisher.ts";
@@ -36,10 +36,10 @@ export class Producer implements Role {
   #retryTimer: ReturnType<typeof setTimeout> | null = null;
 
   /** A set rate needs an alarm. */
-  constructor(readonly context: Context, readonly group: ProducerGroup, readonly alarm: Alarm | null) {
+  constructor(readonly context: Context, readonly group: ProducerGroup, readonly alarm: Timer | null) {
     const { job, status } = context;
     this.#publisher = new Publisher(context, group, () => this.#queuePump(queueMicrotask));
-    this.#schedule = new Schedule(new GroupSchedule(group, job.workload.duration, job.seed), job.index);
+    this.#schedule = new Schedule(context.commons.scheduleOf(group), job.index);
     this.#batch = Math.min(BATCH_MESSAGES, Math.ceil(BATCH_BYTES / largestBody(group)));
     const settledBy = this.#publisher.calls ? Kind.delivery : group.confirm ? Kind.confirmed : null;
     this.#resends = group.resend && settledBy !== null;

@@ -6,7 +6,7 @@ import type { Usage } from "../history/history.ts";
 import type { Author } from "../history/journal.ts";
 import type { Workload } from "../workload/workload.ts";
 
-/** Everything that a worker is told. It travels on standard input, so the password is in no argument list. */
+/** Everything that a client is told. */
 export interface Job extends Author {
   /** The positions of the queues that it reads: a consumer's one, or all that an auditor empties. */
   queues: number[];
@@ -23,6 +23,17 @@ export interface Job extends Author {
   /** Where the journals are. */
   folder: string;
 }
+
+/** What differs between the clients of one process. */
+export type Seat = Pick<Job, "index" | "queues" | "addresses">;
+
+/** The jobs of one process. They travel on standard input, so the password is in no argument list. */
+export interface PackJob extends Omit<Job, keyof Seat> {
+  clients: Seat[];
+}
+
+/** The statuses that have changed, each with its client's index. */
+export type Changes = [index: number, status: Status][];
 
 export interface ClockReading {
   now: number;
@@ -56,13 +67,15 @@ export interface Requests {
 export interface WorkerCalls {
   clock(): ClockReading;
   /** Added to the worker's `performance.now()`, `clockOffset` gives the shared clock. */
-  setUp(job: Job, clockOffset: number): Promise<void>;
-  ask(request: keyof Requests, args: unknown[]): Promise<{ done: boolean; status: Status }>;
+  setUp(job: PackJob, clockOffset: number): Promise<void>;
+  setClock(clockOffset: number): void;
+  /** Whether each of these clients did it. Their statuses are sent first. */
+  ask(request: keyof Requests, args: unknown[], clients: number[]): Promise<boolean[]>;
 }
 
 /** The calls that the runner takes. */
 export interface RunnerCalls {
-  status(status: Status): void;
+  status(changes: Changes): void;
   failed(message: string, hint?: string): void;
 }
 
@@ -91,7 +104,7 @@ export interface Status {
   completed: number;
   /** Messages that a consumer has received and not finished, or that wait in the queues that an auditor watches. */
   holding: number;
-  /** As of the last activity; null until there is some. */
+  /** Of its whole process, as of the last activity. Null until there is some, and for all but the first client. */
   usage: Usage | null;
 }
 

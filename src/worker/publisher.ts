@@ -2,7 +2,7 @@ import type { Buffer } from "node:buffer";
 import type { Message, Options } from "amqplib";
 import { formatId } from "../history/identity.ts";
 import { Kind } from "../history/journal.ts";
-import { Messages } from "../history/messages.ts";
+import type { Messages } from "../history/messages.ts";
 import { oracleOf } from "../workload/oracle.ts";
 import type { ProducerGroup } from "../workload/workload.ts";
 import { Calls } from "./calls.ts";
@@ -31,10 +31,10 @@ export class Publisher {
 
   /** `onRoom` is called whenever there may be room for more. */
   constructor(readonly context: Context, readonly group: ProducerGroup, readonly onRoom: () => void) {
-    const { workload, token, seed } = context.job;
+    const { workload } = context.job;
     this.calls = workload.rpc && new Calls(context, workload.rpc, group.resend, onRoom);
     this.retrying = group.resend;
-    this.#messages = new Messages(workload, token, seed);
+    this.#messages = context.commons.messages;
   }
 
   /** Messages that wait for a confirm, or calls for a reply. */

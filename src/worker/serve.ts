@@ -3,53 +3,73 @@ import { createBirpc } from "birpc";
 import { explain } from "../amqp/explain.ts";
 import { journalPath, JournalWriter } from "../history/journal.ts";
 import { EXIT } from "../support/errors.ts";
+import { sum } from "../support/sum.ts";
 import { largestOf } from "../workload/draws.ts";
 import { membersOf } from "../workload/workload.ts";
 import { Alarm } from "./alarm.ts";
+import { Alarms, type Timer } from "./alarms.ts";
 import { Auditor } from "./auditor.ts";
 import { readClock } from "./clock.ts";
+import { Commons } from "./commons.ts";
 import { Consumer } from "./consumer.ts";
 import type { Context, Role } from "./context.ts";
 import { Producer } from "./producer.ts";
 import {
   blankStatus,
-  type Job,
+  type Changes,
   overLines,
+  type PackJob,
   PLANNED_CRASH,
   type Requests,
   type RunnerCalls,
+  type Status,
   STATUS_INTERVAL,
   type WorkerCalls,
 } from "./protocol.ts";
 import { UsageMeter } from "./usage.ts";
 
-/** A role that must keep time to the microsecond gets an alarm. */
-async function roleOf(context: Context): Promise<Role> {
-  const { role, index, workload } = context.job;
-  const alarm = async (needed: boolean): Promise<Alarm | null> => needed ? await Alarm.start(context.now) : null;
-  if (role === "auditor") return new Auditor(context);
-  if (role === "producer") {
-    const group = membersOf(workload.producers)[index];
-    return new Producer(context, group, await alarm(group.rate !== "unlimited"));
-  }
-  const group = membersOf(workload.consumers)[index];
-  return new Consumer(context, group, await alarm(largestOf(group.work) > 0));
+/** Whether a process's clients must keep time to the microsecond. */
+function needsAlarm({ role, clients: [{ index }], workload }: PackJob): boolean {
+  if (role === "producer") return membersOf(workload.producers)[index].rate !== "unlimited";
+  return role === "consumer" && largestOf(membersOf(workload.consumers)[index].work) > 0;
 }
 
-/** One worker process: it answers the runner's requests, and reports its status. */
+function roleOf(context: Context, timer: Timer | null): Role {
+  const { role, index, workload } = context.job;
+  if (role === "producer") return new Producer(context, membersOf(workload.producers)[index], timer);
+  return role === "consumer"
+    ? new Consumer(context, membersOf(workload.consumers)[index], timer)
+    : new Auditor(context);
+}
+
+interface Client {
+  context: Context;
+  role: Role;
+  /** The status as the runner last heard it. */
+  told: Status;
+}
+
+function hasChanged({ context: { status }, told }: Client): boolean {
+  for (const key in status) if (status[key as keyof Status] !== told[key as keyof Status]) return true;
+  return false;
+}
+
+/** One worker process: it answers the runner's requests, and reports its clients' statuses. */
 class Server {
-  readonly #status = blankStatus();
   readonly #runner = createBirpc<RunnerCalls, WorkerCalls>(
     {
       clock: readClock,
       setUp: (job, clockOffset) => this.#setUp(job, clockOffset).catch(this.fail),
-      ask: (request, args) => this.#ask(request, args),
+      setClock: (clockOffset) => void (this.#clockOffset = clockOffset),
+      ask: (request, args, clients) => this.#ask(request, args, clients),
     },
     { ...overLines(process.stdin, process.stdout, () => {}), eventNames: ["status", "failed"] },
   );
-  #context: Context | null = null;
-  #role: Role | null = null;
+  #clients: Client[] = [];
+  readonly #byIndex = new Map<number, Client>();
+  #clockOffset = 0;
   #meter: UsageMeter | null = null;
+  #stopping = false;
 
   constructor(readonly end: (code: number) => void) {}
 
@@ -60,48 +80,69 @@ class Server {
   };
 
   async stop(): Promise<void> {
-    await this.#role?.stop();
+    if (this.#stopping) return;
+    this.#stopping = true;
+    await Promise.all(this.#clients.map(({ role }) => role.stop()));
     await this.#leave(EXIT.ok);
   }
 
+  readonly #now = (): number => performance.now() + this.#clockOffset;
+
   async #leave(code: number): Promise<void> {
-    this.#refresh();
-    await this.#runner.status(this.#status);
+    await this.#refresh();
     this.end(code);
   }
 
-  async #ask(request: keyof Requests, args: unknown[]): ReturnType<WorkerCalls["ask"]> {
-    if (request === "start") this.#meter = new UsageMeter(Number(args[0]) - this.#context!.now());
-    const work = this.#role?.[request] as ((...args: unknown[]) => unknown) | undefined;
-    // These fail only when the connection does. The link deals with that, and the runner asks again.
-    const answer = await Promise.resolve(work?.apply(this.#role, args)).catch(() => false);
-    this.#refresh();
-    return { done: answer !== false, status: this.#status };
+  async #ask(request: keyof Requests, args: unknown[], clients: number[]): Promise<boolean[]> {
+    if (request === "start") this.#meter ??= new UsageMeter(Number(args[0]) - this.#now());
+    const answers = await Promise.all(clients.map((index) => {
+      const role = this.#byIndex.get(index)?.role;
+      const work = role?.[request] as ((...args: unknown[]) => unknown) | undefined;
+      // These fail only when the connection does. The link deals with that, and the runner asks again.
+      return Promise.resolve(work?.apply(role, args)).catch(() => false);
+    }));
+    await this.#refresh();
+    return answers.map((answer) => answer !== false);
   }
 
-  async #setUp(job: Job, clockOffset: number): Promise<void> {
-    const context = this.#context = {
-      job,
-      journal: new JournalWriter(journalPath(job.folder, job)),
-      status: this.#status,
-      now: () => performance.now() + clockOffset,
-      report: () => void this.#runner.status(this.#status),
-      fail: this.fail,
-      crash: () => void this.#leave(PLANNED_CRASH),
-    };
-    this.#role = await roleOf(context);
-    this.#role.link.maintain().catch(this.fail);
+  async #setUp(pack: PackJob, clockOffset: number): Promise<void> {
+    const { clients: seats, ...shared } = pack;
+    this.#clockOffset = clockOffset;
+    const alarms = needsAlarm(pack) ? new Alarms(await Alarm.start(this.#now), this.#now) : null;
+    const commons = new Commons(pack);
+    this.#clients = seats.map((seat) => {
+      const job = { ...shared, ...seat };
+      const context: Context = {
+        ...{ job, commons, status: blankStatus(), now: this.#now, fail: this.fail },
+        journal: new JournalWriter(journalPath(job.folder, job)),
+        report: () => void this.#report([client]),
+        crash: () => void this.#leave(PLANNED_CRASH),
+      };
+      const client = { context, role: roleOf(context, alarms?.timer() ?? null), told: blankStatus() };
+      this.#byIndex.set(seat.index, client);
+      return client;
+    });
+    for (const { role } of this.#clients) role.link.maintain().catch(this.fail);
     setInterval(() => {
       this.#meter?.tick();
-      this.#refresh();
-      context.report();
+      void this.#refresh();
     }, STATUS_INTERVAL);
   }
 
-  #refresh(): void {
-    this.#role?.tick?.();
-    this.#meter?.update(this.#status);
-    this.#context?.journal.flush();
+  async #refresh(): Promise<void> {
+    for (const { role, context } of this.#clients) {
+      role.tick?.();
+      context.journal.flush();
+    }
+    const statuses = this.#clients.map(({ context }) => context.status);
+    if (statuses.length > 0) this.#meter?.update(statuses[0], sum(statuses.map(({ activity }) => activity)));
+    await this.#report(this.#clients);
+  }
+
+  async #report(clients: Client[]): Promise<void> {
+    const changes: Changes = clients.filter(hasChanged)
+      .map(({ context: { job, status }, told }) => [job.index, Object.assign(told, status)]);
+    await this.#runner.status(changes);
   }
 }
 

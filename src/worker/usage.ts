@@ -28,9 +28,9 @@ export class UsageMeter {
   }
 
   /** Idle time at the end is left out, or a long drain would make a busy worker look lazy. */
-  update(status: Status): void {
-    if (status.activity === this.#activity) return;
-    this.#activity = status.activity;
+  update(status: Status, activity: number): void {
+    if (activity === this.#activity) return;
+    this.#activity = activity;
     const { user, system } = process.cpuUsage(this.#cpu);
     this.#peakMemory = Math.max(this.#peakMemory, process.memoryUsage.rss());
     status.usage = {

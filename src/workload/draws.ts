@@ -59,18 +59,22 @@ export type ByMessage = (producer: number, sequence: number) => number;
 /** Each message's random number for one purpose. */
 export function chanceByMessage({ producers }: Workload, seed: number, what: number): ByMessage {
   const members = membersOf(producers);
-  const chances = members.map(({ position }) => chancesOf(seed, what, position));
+  const chances = producers.map(({ position }) => chancesOf(seed, what, position));
   // The identity of a message from a user's publisher is a hash, which names no producer.
   if (hasPrograms(producers)) return (_, sequence) => chances[0](sequence);
-  return (producer, sequence) => chances[producer]?.(numberInGroup(members[producer], producer, sequence)) ?? 0.5;
+  return (producer, sequence) => {
+    const group = members[producer];
+    return group ? chances[group.position](numberInGroup(group, producer, sequence)) : 0.5;
+  };
 }
 
 /** Each message's size in bytes, where its body is Harrier's own. */
 export function sizeByMessage(workload: Workload, seed: number): ByMessage {
   const chance = chanceByMessage(workload, seed, Drawn.size);
-  const sizes = membersOf(workload.producers).map(({ size }) => typeof size === "number" ? size : quantilesOf(size));
+  const members = membersOf(workload.producers);
+  const sizes = workload.producers.map(({ size }) => typeof size === "number" ? size : quantilesOf(size));
   return (producer, sequence) => {
-    const size = sizes[producer] ?? sizes[0];
+    const size = sizes[members[producer]?.position ?? 0];
     if (typeof size === "number") return size;
     return Math.max(LIMITS.size.min, Math.min(LIMITS.size.max, Math.round(size(chance(producer, sequence)))));
   };

@@ -1,4 +1,5 @@
 import { bodyOf, textsIn } from "../scenario/message-text.ts";
+import { packingOf } from "../scenario/packing.ts";
 import { groupName, messageOfGroup, partsOf } from "../scenario/parts.ts";
 import { type ConsumerSettings, groupsOf, type ProducerSettings } from "../scenario/schema/clients.ts";
 import { envelopesOf, queueOfGroup } from "../scenario/schema/custom-conflicts.ts";
@@ -118,6 +119,7 @@ function consumersOf(settings: Settings, { topology, reads }: Shape): { groups: 
   const queues = [...topology.queues];
   const positions = new Map(queues.map(({ name }, position) => [name, position]));
   const groups: ConsumerGroup[] = [];
+  const shares = packingOf(settings).consumers;
   let first = 0;
   for (const [position, given] of groupsOf(settings.consumers).entries()) {
     const { count, ...rest } = given;
@@ -128,6 +130,7 @@ function consumersOf(settings: Settings, { topology, reads }: Shape): { groups: 
         // A program decides these for itself, and is held to acknowledge.
         ...(!client.can.simulated && { ack: true, ackEvery: 1, work: [0] }),
         ...{ name: groupName(given, "consumers", position), position, first, count, client, queue },
+        perProcess: shares[position].perProcess,
         anyQueue: queues[queue].pending === true && given.queue === undefined,
       });
       first += count;
@@ -154,9 +157,11 @@ function producersOf(settings: Settings, { routes }: Shape, readByPrograms: bool
     sum(some.map((each) => each.messages === undefined ? each.count : 0));
   const shareOf = (count: number): number =>
     Math.round(settings.messages! * sharing(groups.slice(0, count)) / sharing(groups));
+  const shares = packingOf(settings).producers;
   return groups.map((group, position) => ({
     ...group,
     ...routes[position],
+    perProcess: shares[position].perProcess,
     ...{ name: groupName(group, "producers", position), position, client: clientOf(group, "sent"), sendsId },
     // A program decides these for itself, and is held to be careful.
     ...group.command && { rate: "unlimited", arrivals: "even", confirm: true, persistent: true, resend: true } as const,

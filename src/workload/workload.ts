@@ -45,6 +45,8 @@ interface Group {
   /** The index of its first worker. Producers and consumers are each numbered through all their groups. */
   first: number;
   client: Client;
+  /** As it is in force. The groups that come from one of the scenario's fill their processes together. */
+  perProcess: number;
   heartbeat?: number;
   connectTo: ConnectTo;
 }
@@ -105,9 +107,26 @@ export interface Workload extends
   rpc: Rpc | null;
 }
 
+const members = new WeakMap<Group[], Group[]>();
+
 /** The group of each worker, by its index. */
-export function membersOf<G extends Group>(groups: G[]): G[] {
-  return groups.flatMap((group) => new Array<G>(group.count).fill(group));
+export function membersOf<G extends Group>(groups: G[]): readonly G[] {
+  if (!members.has(groups)) members.set(groups, groups.flatMap((group) => new Array<G>(group.count).fill(group)));
+  return members.get(groups) as G[];
+}
+
+/** The workers of each process, by their indices, which are consecutive. */
+export function packsOf(groups: Group[]): number[][] {
+  const all = membersOf(groups);
+  return [...Map.groupBy(all.keys(), (index) => all[index].position).values()].flatMap((indices) => {
+    const { perProcess } = all[indices[0]];
+    return [...Map.groupBy(indices, (_, place) => Math.floor(place / perProcess)).values()];
+  });
+}
+
+/** How many of a round's clients share their process. */
+export function packedClients({ producers, consumers }: Workload): number {
+  return sum([...producers, ...consumers].map(({ count, perProcess }) => perProcess > 1 ? count : 0));
 }
 
 /** The group of one worker. */

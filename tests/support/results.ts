@@ -59,6 +59,7 @@ export function roundOf(sketch: RoundSketch = {}, settings?: Settings): Round {
     workers: (["producer", "consumer"] as const).map((role, position) => ({
       role,
       index: 0,
+      clients: 1,
       life: 0,
       pid: 4711 + position,
       subscription: role === "consumer" ? "queue" : null,
@@ -79,6 +80,7 @@ export function roundOf(sketch: RoundSketch = {}, settings?: Settings): Round {
         target,
         index: target === "broker" ? null : index ?? 0,
         entry,
+        clients: 1,
         at: time,
         recoveredAt,
         struck: true,
@@ -106,7 +108,7 @@ export function roundOf(sketch: RoundSketch = {}, settings?: Settings): Round {
     stories: null,
     ...given(false),
     conditions: {
-      ...{ rushed: 0, unsent: 0, gaveUp: null, cutShort: null, blocked: null, disconnects: 0, heldBack: 0 },
+      ...{ rushed: 0, unsent: 0, gaveUp: null, cutShort: null, blocked: null, disconnects: 0, heldBack: 0, pods: null },
       ...{ machineCpu: 0.2, ownCpu: 0.1, broker: { cpuShare: 0.1, peakMemory: 150e6 } },
       ...{ policies: { foreign: [], ignored: [] }, cameAgain: 0, relay: null },
       ...{ links: null, vanished: [], impaired: null },

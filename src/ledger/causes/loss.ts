@@ -37,7 +37,7 @@ interface Loss extends Case {
 export class LossCauses {
   readonly #whereabouts: Whereabouts;
   readonly #nodes: NodeCauses;
-  readonly #consumers: ConsumerGroup[];
+  readonly #consumers: readonly ConsumerGroup[];
   readonly #restarts: { fault: FaultFacts; position: number; told: string }[];
 
   constructor(readonly deliveries: Deliveries) {
@@ -119,7 +119,7 @@ export class LossCauses {
     const broke = this.#whereabouts.breaksAt(loss.queue).find(({ fault, until, process }) =>
       fault === null ? loss.since <= until + REBINDING : loss.since <= (faults[fault].recoveredAt ?? Infinity) &&
         (loss.arrival ||
-          tallies.get(process)!.at(faults[fault]).newest[laneOf(loss.book, loss.sequence)] < loss.sequence)
+          (tallies.get(process)!.at(faults[fault]).newest.get(laneOf(loss.book, loss.sequence)) ?? -1) < loss.sequence)
     );
     if (!broke) return;
     const text = `meant for a temporary queue, which went with the connection of ${

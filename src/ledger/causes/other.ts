@@ -84,7 +84,7 @@ export function undrainedCause(left: Case, deliveries: Deliveries, retryQueues: 
       : `and kept being ${failure.name}`;
     return { code: "failing", text: `still in ${queues[queue].name}, ${how}`, fault: null };
   }
-  const fault = faults.findLastIndex((each) => each.queue === queue && each.recoveredAt === null);
+  const fault = faults.findLastIndex((each) => each.queues.includes(queue) && each.recoveredAt === null);
   const text = `still in the queue, which had no consumer left${fault < 0 ? "" : ` after ${strikeOf(faults[fault])}`}`;
   return { code: "no-consumer", text, fault: fault < 0 ? null : fault };
 }

@@ -30,9 +30,9 @@ export class Whereabouts {
   /** Whether, before a fault on the broker, every consumer of its queue had received a later one. */
   overtaken(fault: FaultFacts, { producer, sequence, queue }: Case): boolean {
     const lane = laneOf(this.deliveries.publishes.books[producer], sequence);
-    return sequence < this.#once(fault, queue * 2 ** 16 + lane, () => {
+    return sequence < this.#once(fault, queue * 2 ** 32 + lane, () => {
       const readers = this.#readersOf(queue).filter(({ process }) => touches(fault, process));
-      return readers.length === 0 ? -1 : Math.min(...readers.map((tally) => tally.at(fault).newest[lane]));
+      return readers.length === 0 ? -1 : Math.min(...readers.map((tally) => tally.at(fault).newest.get(lane) ?? -1));
     });
   }
 
@@ -41,12 +41,12 @@ export class Whereabouts {
     const { tallies, history: { faults } } = this.deliveries;
     const tally = tallies.get(broke.process)!;
     const lane = laneOf(this.deliveries.publishes.books[producer], sequence);
-    if (broke.fault !== null && tally.at(faults[broke.fault]).newest[lane] > sequence) return false;
+    if (broke.fault !== null && (tally.at(faults[broke.fault]).newest.get(lane) ?? -1) > sequence) return false;
     // An earlier one that went to a later process shows that it was still in the queue.
     return sequence <
       this.#once(broke, lane, () =>
         this.#readersOf(queue).filter(({ process }) => process.bornAt > broke.until)
-          .reduce((least, { oldest }) => Math.min(least, oldest[lane]), Infinity));
+          .reduce((least, { oldest }) => Math.min(least, oldest.get(lane) ?? Infinity), Infinity));
   }
 
   /** Whether nothing that its producer sent after it, up to a break, was ever seen. */

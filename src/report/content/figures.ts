@@ -4,7 +4,12 @@ import type { Figure, VariantResult } from "../../result/schema.ts";
 import { DASH } from "./blocks.ts";
 import { someOf } from "./words.ts";
 
-const MARKS: Partial<Record<Caveat, string>> = { "lower-bound": "≥", "survivors": "†", "few-samples": "‡" };
+const MARKS: Partial<Record<Caveat, string>> = {
+  "lower-bound": "≥",
+  "survivors": "†",
+  "few-samples": "‡",
+  "clocks": "§",
+};
 
 /** A value with the marks of its caveats: "≥ 10 s", "2 ms†". */
 export function marked(text: string, caveats: Caveat[]): string {

@@ -41,8 +41,8 @@ function filled(map: object): object {
 function dataOf(flags: PerfTestFlags, note: Note): object {
   const [producers, consumers] = [flags.number("producers") ?? 1, flags.number("consumers") ?? 1];
   if (producers < 1) throw badInput("--producers must be at least 1: Harrier accounts only for what it has published.");
-  if (consumers < 0 || consumers > LIMITS.workers) {
-    throw badInput(`--consumers must be from 0 to ${LIMITS.workers}, got ${consumers}.`);
+  if (consumers < 0 || consumers > LIMITS.clients) {
+    throw badInput(`--consumers must be from 0 to ${LIMITS.clients}, got ${consumers}.`);
   }
   const marks = flags.all("flag").flatMap((text) => text.split(","));
   for (const mark of marks.filter((mark) => mark !== "persistent" && mark !== "mandatory")) {

@@ -22,7 +22,7 @@ export const sizeSchema = either([field(size), spreadOf(size)], (value) => Numbe
 export const keysSchema = z.array(routingKey).min(1).max(LIMITS.keys);
 
 const producerKeys = {
-  count: field(number(1, LIMITS.workers)).prefault(1).describe("Producer processes, or RPC clients."),
+  count: field(number(1, LIMITS.clients)).prefault(1).describe("Producers, or RPC clients."),
   rate: either(
     [field(or("unlimited", perSecond(LIMITS.rate.min))), z.array(stage).min(1).max(LIMITS.stages)],
     (value) => Number(Array.isArray(value)),
@@ -54,7 +54,7 @@ const fail = z.strictObject({
 export type Failing = z.output<typeof fail>;
 
 const consumerKeys = {
-  count: field(number(0, LIMITS.workers)).prefault(1).describe("Consumer processes for each queue, or RPC servers."),
+  count: field(number(0, LIMITS.clients)).prefault(1).describe("Consumers for each queue, or RPC servers."),
   ack: flag.prefault(true).describe("Acknowledge after the work; false is noAck."),
   ackEvery: field(number(1, LIMITS.prefetch)).prefault(1).describe("Acknowledge in batches of this many."),
   prefetch: field(or("unlimited", number(1, LIMITS.prefetch))).prefault(100)
@@ -81,8 +81,8 @@ export type ProducerSettings = z.output<typeof producerGroup>;
 export type ConsumerSettings = z.output<typeof consumerGroup>;
 
 const byShape = (value: unknown): number => Number(Array.isArray(value));
-export const producersSchema = either([producerGroup, z.array(producerGroup).min(1).max(LIMITS.workers)], byShape);
-export const consumersSchema = either([consumerGroup, z.array(consumerGroup).max(LIMITS.workers)], byShape);
+export const producersSchema = either([producerGroup, z.array(producerGroup).min(1).max(LIMITS.processes)], byShape);
+export const consumersSchema = either([consumerGroup, z.array(consumerGroup).max(LIMITS.processes)], byShape);
 
 /** The keys of a group, which therefore cannot be the name of one. */
 export const GROUP_KEYS: Record<string, string[]> = {

@@ -1,6 +1,7 @@
 import { sum } from "../../support/sum.ts";
 import { unsupportedKeys } from "../../topology/policies.ts";
 import { misspeltPolicyKey } from "../../topology/queue-arguments.ts";
+import { clientsIn, packingOf, whyAlone } from "../packing.ts";
 import { groupsOf } from "./clients.ts";
 import { argumentConflicts, type Conflict, conflict, placed } from "./conflict.ts";
 import { customConflicts } from "./custom-conflicts.ts";
@@ -91,13 +92,10 @@ function* tutorialConflicts(settings: Settings): Iterable<Conflict> {
   if (consumers.count === 0) yield conflict("rpc needs a server", "consumers.count", "pattern");
 }
 
-/** How many processes each side has. */
-function workerCounts(
-  { producers, consumers, subscriptions, queue }: Settings,
-): { producer: number; consumer: number } {
-  const total = (groups: { count: number }[]): number => sum(groups.map(({ count }) => count));
-  const queues = Math.max(queue.count, Object.keys(subscriptions ?? {}).length);
-  return { producer: total(groupsOf(producers)), consumer: total(groupsOf(consumers)) * queues };
+/** How many clients each side has. */
+function workerCounts(settings: Settings): { producer: number; consumer: number } {
+  const { producers, consumers } = packingOf(settings);
+  return { producer: clientsIn(producers), consumer: clientsIn(consumers) };
 }
 
 function* loadConflicts(settings: Settings): Iterable<Conflict> {
@@ -106,9 +104,14 @@ function* loadConflicts(settings: Settings): Iterable<Conflict> {
   if (duration !== undefined && warmup >= duration) {
     yield conflict("the warmup must be shorter than the duration, which includes it", "warmup", "duration");
   }
-  const workers = sum(Object.values(workerCounts(settings)));
-  if (workers > LIMITS.workers) {
-    const message = `a round has at most ${LIMITS.workers} workers, got ${workers} over all producers and queues`;
+  for (const [group, key] of [...placed(settings.producers, "producers"), ...placed(settings.consumers, "consumers")]) {
+    const why = group.perProcess > 1 && whyAlone(group);
+    if (why) yield conflict(why, key("perProcess"));
+  }
+  const totals = { clients: sum(Object.values(workerCounts(settings))), processes: packingOf(settings).processes };
+  const over = (["clients", "processes"] as const).find((what) => totals[what] > LIMITS[what]);
+  if (over) {
+    const message = `a round has at most ${LIMITS[over]} ${over}, got ${totals[over]} over all producers and queues`;
     yield conflict(message, "consumers.count", "producers.count", "subscriptions", "queue.count");
   }
 }

@@ -3,8 +3,9 @@ const HOUR = 3_600_000;
 
 /** What a scenario may ask for. Times are milliseconds and sizes are bytes. */
 export const LIMITS = {
-  /** Producers and consumers together, in one round. */
-  workers: 256,
+  /** Producers and consumers together, in one round; and the processes that they run in. */
+  clients: 20_000,
+  processes: 256,
   /** The smallest body is a message's identity and nothing else. */
   size: { min: 16, max: 128 * MiB },
   variants: 64,

@@ -47,7 +47,7 @@ const rpc = z.strictObject({
 const fault = z.strictObject({
   action: z.enum(ACTIONS).describe(ACTIONS.map((action) => `${action}: ${FAULT_KINDS[action].meaning}.`).join(" ")),
   target: z.enum(TARGETS).describe("What is hit. broker, leader and follower are one node, and cluster is all."),
-  index: field(number(0, LIMITS.workers)).optional().describe(
+  index: field(number(0, LIMITS.clients)).optional().describe(
     "Which worker or node, from 0. Without it, a worker that is getting messages, or a node by the seed.",
   ),
   queue: shortText.optional().describe("Whose leader or follower. Without it, the first queue's."),

@@ -1,6 +1,6 @@
 import * as Plot from "@observablehq/plot";
 import { roundFigure } from "../../../analysis/caveats.ts";
-import { isOnBroker } from "../../../faults/kinds.ts";
+import { isAmong, isOnBroker } from "../../../faults/kinds.ts";
 import { counted, formatTime } from "../../../metrics/format.ts";
 import type { FaultRecord, Round } from "../../../result/schema.ts";
 import { sum } from "../../../support/sum.ts";
@@ -17,7 +17,9 @@ const MOST_LABELLED = 12;
 
 /** "100 messages, busy 4 s", over all of a consumer's lives. */
 function totals({ workers }: Round, index: number): string {
-  const lives = workers.filter((worker) => worker.role === "consumer" && worker.index === index);
+  const lives = workers.filter((worker) =>
+    worker.role === "consumer" && worker.index === index && worker.clients === 1
+  );
   if (lives.length === 0 || lives.some((life) => life.completed === null || life.workTime === null)) return "";
   const total = (key: "completed" | "workTime"): number => sum(lives.map((life) => life[key] ?? 0));
   return `${counted(total("completed"), "message")}, busy ${formatTime(total("workTime"))}`;
@@ -34,7 +36,7 @@ export function lanes({ variant, round, colour, which }: Shown, end: number, win
   // The last step reaches past the last completion.
   const trimmed = (time: number): number => time > last && time < last + Math.max(step, window) ? last : time;
   const faultsOf = (lane: number): FaultRecord[] =>
-    faults.filter(({ target, index }) => isOnBroker({ target }) || (target === "consumer" && index === lane));
+    faults.filter((fault) => isOnBroker(fault) || (fault.target === "consumer" && isAmong(fault, lane)));
   // Very light work rounds to a share of 0, and a consumer that is down is not idle.
   const pauses = rows.filter(({ index, share }) => labelled && largest(share) >= 0.5 && faultsOf(index).length === 0)
     .map((row) => ({ ...longestPause(row.share, step, last), y: (row.top + row.bottom) / 2 }));

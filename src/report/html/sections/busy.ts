@@ -2,6 +2,7 @@ import { formatCount } from "../../../metrics/format.ts";
 import type { Result } from "../../../result/schema.ts";
 import { sum } from "../../../support/sum.ts";
 import { workloadOf } from "../../../workload/patterns.ts";
+import { membersOf } from "../../../workload/workload.ts";
 import { DASH } from "../../content/blocks.ts";
 import { hasRounds } from "../../content/variants.ts";
 import { someOf } from "../../content/words.ts";
@@ -20,7 +21,9 @@ function shares({ variant, round: { workers }, which }: Shown): string {
   const consumers = Map.groupBy(workers.filter(({ role }) => role === "consumer"), ({ index }) => index);
   const counts = [...consumers].sort(([a], [b]) => a - b).map(([index, lives]) => {
     const known = lives.every(({ completed }) => completed !== null);
-    return `consumer ${index} finished ${known ? formatCount(sum(lives.map((life) => life.completed ?? 0))) : DASH}`;
+    const [{ clients }] = lives;
+    const who = clients === 1 ? `consumer ${index}` : `consumers ${index} to ${index + clients - 1}`;
+    return `${who} finished ${known ? formatCount(sum(lives.map((life) => life.completed ?? 0))) : DASH}`;
   });
   return `${variant.name} (${which}): ${someOf(counts, MOST_COUNTS)}`;
 }
@@ -42,6 +45,10 @@ export function busyTime(result: Result): Section | null {
       timed.length > 0 && caption(
         "Each lane is one consumer: coloured while it works, grey while it is idle.",
         "The dotted line is the last completion.",
+        timed.some(({ variant, round }) =>
+          membersOf(workloadOf(variant.settings).consumers).length > round.timeline.busy.length
+        ) &&
+          "Only the busiest consumers have a lane.",
         shared && "If one lane is grey while another of the same queue stays full, work is waiting for a busy " +
             "consumer although a free one could do it, and the job ends only when the fullest lane does.",
         omissionNote(result),

@@ -1,0 +1,40 @@
+import type { PackJob } from "../worker/protocol.ts";
+import { type ConsumerGroup, groupOf, type ProducerGroup, type Workload } from "../workload/workload.ts";
+import type { RoundContext } from "./context.ts";
+import type { Programs } from "./programs.ts";
+import type { Worker } from "./worker.ts";
+
+/** What the next process of these workers is told. */
+export function jobOf(workers: Worker[], context: RoundContext, programs: Programs): PackJob {
+  const { scoped: workload, token, seed, folder, spec: { broker } } = context;
+  const [{ role, index, watches = false, lives }] = workers;
+  const heartbeat = role === "auditor"
+    ? undefined
+    : groupOf<ProducerGroup | ConsumerGroup>(workload[`${role}s`], index).heartbeat;
+  const clients = workers.map(({ index, queues }) => ({
+    index,
+    queues,
+    addresses: programs.addressesOf({ role, index })
+      .map((address) => ({ ...address, ...heartbeat !== undefined && { heartbeat: heartbeat / 1000 } })),
+  }));
+  return {
+    role,
+    life: lives.length,
+    watches,
+    workload,
+    token,
+    seed,
+    folder,
+    brokerVersion: broker.info.version,
+    clients,
+  };
+}
+
+/** A number for each process, by which hosts take turns. Consumers that fail count their tries in files, and so share one. */
+export function placeOf({ role, index, pack }: Worker, packs: Worker[][], { consumers }: Workload): number {
+  const group = role === "consumer" ? groupOf(consumers, index) : null;
+  if (!group?.fail) return packs.indexOf(pack);
+  return packs.findIndex(([first]) =>
+    first.role === role && groupOf(consumers, first.index).position === group.position
+  );
+}

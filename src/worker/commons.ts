@@ -1,0 +1,31 @@
+import { ArrivalRecorder } from "../history/arrivals.ts";
+import { Messages } from "../history/messages.ts";
+import { Recognizer } from "../history/recognizer.ts";
+import { GroupSchedule } from "../workload/schedule.ts";
+import type { ProducerGroup } from "../workload/workload.ts";
+import { Gateway } from "./gateway.ts";
+import type { PackJob } from "./protocol.ts";
+
+/** What the clients of one process share, because it is too large for each to have, or is about them all. */
+export class Commons {
+  readonly messages: Messages;
+  readonly recognizer: Recognizer;
+  readonly arrivals: ArrivalRecorder;
+  readonly gateway: Gateway;
+  #schedule: GroupSchedule | null = null;
+
+  constructor(readonly job: PackJob) {
+    const { workload, token, seed } = job;
+    this.messages = new Messages(workload, token, seed);
+    this.recognizer = new Recognizer(workload, token, seed);
+    this.arrivals = new ArrivalRecorder(
+      new Map(workload.topology.queues.map(({ name }, position) => [name, position])),
+    );
+    this.gateway = new Gateway(job);
+  }
+
+  /** A process's producers are of one group. */
+  scheduleOf(group: ProducerGroup): GroupSchedule {
+    return this.#schedule ??= new GroupSchedule(group, this.job.workload.duration, this.job.seed);
+  }
+}

@@ -43,7 +43,7 @@ async function race(rig: Rig, title: string, workload: Workload, least: number, 
 }
 
 export function speed(rig: Rig): Promise<void> {
-  return race(rig, "600,000 messages of 100 B", { messages: 600_000, size: 100, pairs: 1 }, 1.05, 0.9);
+  return race(rig, "600,000 messages of 100 B", { messages: 600_000, size: 100, pairs: 1 }, 1.12, 0.6);
 }
 
 export async function shapes(rig: Rig): Promise<void> {

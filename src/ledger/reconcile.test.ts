@@ -375,3 +375,14 @@ test("a returned message is not one that the broker confirmed", async () => {
   const { metrics } = await account({ messages: 1, producers: { mandatory: true } }, lives);
   expect(metrics).toMatchObject({ lost: 1, lostConfirmed: 0, returned: 1 });
 });
+
+test("between hosts a time below zero is not taken as zero, and a journal that is cut off makes nothing unexpected", async () => {
+  const pods = { count: 2, lost: null, clockError: 4 };
+  const lives = [{ ...producer(1), cutOff: true }, {
+    role: "consumer",
+    bornAt: -9,
+    records: [done(-1, 0), done(5, 1)],
+  }];
+  const { metrics } = await account({ messages: 2 }, lives, { pods });
+  expect(metrics).toMatchObject({ "latency.p50": 1.5, completed: 1, unexpected: 0 });
+});

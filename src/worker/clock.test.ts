@@ -1,6 +1,7 @@
 import { expect, spyOn, test } from "bun:test";
 import * as fc from "fast-check";
 import { Alarm } from "./alarm.ts";
+import { Alarms } from "./alarms.ts";
 import { clockOffset } from "./clock.ts";
 
 const delay = fc.double({ min: 0.01, max: 5, noNaN: true });
@@ -43,4 +44,19 @@ test("an alarm whose sleep is ended by a stray notify still rings", async () => 
   Atomics.notify(order, 0);
   expect(await rang).toBeGreaterThanOrEqual(time);
   await alarm.close();
+});
+
+test("one alarm rings for many clients, each once, in order and never early", async () => {
+  const now = () => performance.now();
+  const alarm = await Alarm.start(now);
+  const [alarms, began, rung] = [new Alarms(alarm, now), now(), []];
+  await Promise.all([30, 10, 20, 10.1].map((delay) =>
+    new Promise((resolve) => {
+      const timer = alarms.timer();
+      timer.set(began + 1, () => rung.push("replaced"));
+      timer.set(began + delay, () => resolve(rung.push([delay, now() >= began + delay])));
+    })
+  ));
+  await alarm.close();
+  expect(rung).toEqual([[10, true], [10.1, true], [20, true], [30, true]]);
 });

@@ -13,7 +13,7 @@ import { Child } from "../src/process/child.ts";
 import type { Scenario } from "../src/scenario/load.ts";
 import { within } from "../src/support/deadline.ts";
 
-const LONGEST_RUN = 20 * 60_000;
+const LONGEST_RUN = 40 * 60_000;
 
 export interface Finished {
   result: Result;

@@ -7,7 +7,7 @@ import { clusterFaults, faults } from "./faults.ts";
 import { gate, rounds } from "./gate.ts";
 import { links } from "./links.ts";
 import { Rig } from "./rig.ts";
-import { scale } from "./scale.ts";
+import { clients, growth, scale } from "./scale.ts";
 import { shapes, speed } from "./speed.ts";
 import { strikes } from "./strikes.ts";
 import { tap } from "./tap.ts";
@@ -29,7 +29,11 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   rounds,
 };
 
+/** The halves of `scale`. */
+const PARTS = { clients, growth };
+
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+Object.assign(BENCHMARKS, PARTS);
 if (!names.every((name) => Object.hasOwn(BENCHMARKS, name))) {
   console.error(`The benchmarks are: ${Object.keys(BENCHMARKS).join(", ")}`);
   process.exit(2);

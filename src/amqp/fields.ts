@@ -1,6 +1,5 @@
 import type { Buffer } from "node:buffer";
 import type { MessageProperties } from "amqplib";
-import type { Table } from "../topology/topology.ts";
 import { NotAmqp } from "./frames.ts";
 
 const DEEPEST = 64;
@@ -31,7 +30,7 @@ export class Fields {
     return this.bytes.toString("utf8", this.#skip(length), this.at);
   }
 
-  table(): Table {
+  table(): Record<string, unknown> {
     return Object.fromEntries(this.#sized(() => [this.text(), this.#value()]));
   }
 

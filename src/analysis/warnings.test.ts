@@ -28,6 +28,7 @@ const PLANTED = [
   ...DIAGNOSES.map((code) => [code, {}, { diagnoses: [{ code, text: "Seen." }] }]),
   ["relay-saturated", {}, { conditions: { relay: { cpuShare: 0.95, peakMemory: 1 } } }],
   ["relay-saturated", {}, { conditions: { links: { cpuShare: 0.95, peakMemory: 1 } } }],
+  ["pod-lost", {}, { conditions: { pods: { count: 2, lost: "the pod a was deleted", clockError: 1 } } }],
   ["cluster-impaired", {}, { conditions: { impaired: "node 1 was not serving" } }],
   ["queue-vanished", {}, { conditions: { vanished: [{ queue: "q", durable: true, gutted: false, at: 5 }] } }],
   ["policy-in-force", {}, { conditions: { policies: { foreign: [{ name: "p", definition: "{}" }], ignored: [] } } }],

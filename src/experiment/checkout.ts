@@ -90,7 +90,7 @@ export async function openCheckout(against: string, plan: Plan, signal: AbortSig
   if (plan.variants.every(({ settings }) => programTexts(settings).words.length === 0)) {
     throw badInput(
       `${plan.name} runs no program of yours, so the two sides of --against would be the same.`,
-      "Give consumers.command or producers.command. To compare settings, use variants; to compare scenarios, --baseline.",
+      "Give the consumers or the producers a command. To compare settings, use variants; to compare scenarios, --baseline.",
     );
   }
   let complaint = "";

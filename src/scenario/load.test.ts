@@ -42,6 +42,7 @@ test("a pattern alone gets every default", async () => {
         mandatory: false,
         id: "messageId",
         connectTo: "spread",
+        perProcess: 1,
         restart: "after-fault",
       },
       consumers: {
@@ -53,6 +54,7 @@ test("a pattern alone gets every default", async () => {
         start: "first",
         restart: "after-fault",
         connectTo: "spread",
+        perProcess: 1,
       },
       rpc: { fib: 10, replyTo: "queue", timeout: 10_000 },
     },

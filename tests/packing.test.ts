@@ -15,12 +15,12 @@ test("past 256 clients they are packed, it is said so, and each is accounted for
     consumers: { count: 2, perProcess: 6 },
   }, ["--runtime", "bun"]);
   expect([code, metrics.completed]).toEqual([0, 1200]);
-  expect(round.workers.map(({ clients, published }) => [clients, published])).toEqual([...Array(4).fill([75, 300]), [
+  expect(round.workers.map(({ clients, published }) => [clients, published])).toEqual([...Array(3).fill([100, 400]), [
     6,
     null,
   ]]);
   expect(result.variants[0].inForce.join()).toContain(
-    "Harrier packed them: a process has up to 75 producers or 6 consumers",
+    "Harrier packed them: a process has up to 100 producers or 6 consumers",
   );
 });
 

@@ -53,6 +53,7 @@ export class ProgressView implements Observer {
   #saved = "Nothing was saved.";
   #scene: Omit<Scene, "now" | "steps"> = { label: "", progress: null, outlook: null, since: 0 };
   #series = new RoundSeries();
+  #faultsTold = 0;
   #lastLineAt = -Infinity;
   #timer: ReturnType<typeof setInterval> | null = null;
 
@@ -86,7 +87,8 @@ export class ProgressView implements Observer {
 
   progress(label: string, progress: Progress): void {
     if (!this.#live) {
-      for (const { told } of progress.faults.slice(this.#scene.progress?.faults.length)) this.say(`${label}: ${told}`);
+      for (const { told } of progress.faults.slice(this.#faultsTold)) this.say(`${label}: ${told}`);
+      this.#faultsTold = progress.faults.length;
     }
     this.#series.add(progress);
     this.#show({ label, progress });

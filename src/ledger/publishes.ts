@@ -105,6 +105,11 @@ export class Publishes {
     for (let records = 1; record.next(); records++) {
       const { kind, extra } = record;
       const time = record.time - start;
+      // An earlier life's last records can be missing too, and what rests on them is then of no use.
+      if (
+        process.cutOff && kind <= Kind.nacked &&
+        record.sequence + (kind === Kind.published ? 0 : extra) > book.sent.length
+      ) break;
       reach(time);
       if (kind === Kind.published) this.#publish(book, record, time);
       else if (kind === Kind.sentAll) this.lastAt = Math.max(this.lastAt, time);

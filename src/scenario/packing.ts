@@ -4,9 +4,9 @@ import { LIMITS } from "./schema/limits.ts";
 import type { Settings } from "./schema/schema.ts";
 
 /** The most clients that Harrier puts in a process by itself. */
-const MOST_PACKED = 1250;
-/** It spreads a group over 4 processes, so that a kill leaves some; or else, where groups are many, over 1. */
-const SPREADS = [4, 1];
+const MOST_PACKED = 1700;
+/** It spreads a group over 3 processes, so that a kill leaves some; or else, where groups are many, over 1. */
+const SPREADS = [3, 1];
 
 export interface Share {
   /** Over all of a group's queues. */

@@ -21,7 +21,11 @@ export function statusFindings({ status, error, variants, plannedRounds, auto, c
   const progress = capacity || size
     ? "the search did not finish"
     : `${finished} finished${
-      cut.length > 0 ? `, and the figures include one that was cut short after ${formatTime(cut[0].elapsed)}` : ""
+      cut.length > 1
+        ? `, and the figures include ${cut.length} that were cut short`
+        : cut.length > 0
+        ? `, and the figures include one that was cut short after ${formatTime(cut[0].elapsed)}`
+        : ""
     }`;
   return [{
     label: status === "running" ? "unfinished" : status,

@@ -51,7 +51,7 @@ class Agent {
       setUp: (worker) => this.#workers.get(worker)!.setUp().then(() => this.#workers.get(worker)!.clockError!),
       ask: (worker, ...call) => this.#workers.get(worker)!.ask(...call),
       signal: (worker, name) => this.#workers.get(worker)?.child.signal(name),
-      journals: () => this.#round?.tails.take() ?? { pieces: [], more: false },
+      journals: () => this.#journals(),
       clear: () => this.#clear(),
     }, {
       ...overLines(process.stdin, process.stdout, () => {}),
@@ -81,6 +81,12 @@ class Agent {
       socket.destroy();
       return messageOf(error);
     });
+  }
+
+  #journals(): ReturnType<AgentCalls["journals"]> {
+    // A journal that has been removed would pass for one that has no more in it.
+    if (this.#silent) throw new Error("The pod is ending");
+    return this.#round?.tails.take() ?? { pieces: [], more: false };
   }
 
   #store(text: string): string {

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { type BirpcReturn, createBirpc } from "birpc";
 import type { Child } from "../process/child.ts";
 import { inTime, pause, within } from "../support/deadline.ts";
-import { broken, messageOf } from "../support/errors.ts";
+import { broken, HarrierError } from "../support/errors.ts";
 import { VERSION } from "../support/version.ts";
 import { exchangeClocks } from "../worker/clock.ts";
 import { overLines } from "../worker/protocol.ts";
@@ -20,6 +20,7 @@ const LOOK_EVERY = 400;
 const SILENT_MS = 20_000;
 const START_MS = 60_000;
 const EXCHANGES = 6;
+const GONE = "was deleted, evicted or cut off";
 const TLS_FILES = ["caFile", "certFile", "keyFile"];
 
 /** What a pod needs to know of the round that it is in. */
@@ -67,7 +68,7 @@ export class Pod {
     });
     stdout.on("data", (bytes: Buffer) => this.traffic.all += bytes.length);
     stderr.setEncoding("utf8").on("data", (text: string) => this.#said = (this.#said + text).slice(-2000));
-    this.#line.ended.then(() => this.#lose("was deleted, evicted or cut off"));
+    this.#line.ended.then(() => this.#lose(GONE));
   }
 
   /** Resolves once the agent answers, and its clock is known. */
@@ -107,7 +108,7 @@ export class Pod {
         more = answer?.more ?? false;
         if (!more || performance.now() - this.clock.sampledAt > LOOK_EVERY) await this.#timely(this.#readClock());
       }
-    }).catch((error) => this.#lose(messageOf(error)));
+    }).catch((error) => this.#lose(error instanceof HarrierError ? error.message : GONE));
   }
 
   /** Joins a socket to a host that the pod reaches. Gives null, or why it does not. */
@@ -140,7 +141,7 @@ export class Pod {
   }
 
   #timely<T>(call: Promise<T>): Promise<T> {
-    return within(call, SILENT_MS, () => new Error(`did not answer for ${SILENT_MS / 1000} s`));
+    return within(call, SILENT_MS, () => broken(`did not answer for ${SILENT_MS / 1000} s`));
   }
 
   async #readClock(): Promise<void> {

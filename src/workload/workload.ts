@@ -131,7 +131,7 @@ export function packedClients({ producers, consumers }: Workload): number {
 
 /** The group of one worker. */
 export function groupOf<G extends Group>(groups: G[], index: number): G {
-  return groups.findLast(({ first }) => first <= index)!;
+  return membersOf(groups)[index];
 }
 
 export function allCan(groups: Group[], ability: keyof Abilities): boolean {

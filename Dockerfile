@@ -4,7 +4,7 @@ ARG BASE=debian:trixie-slim
 
 FROM ${BUILDER} AS build
 WORKDIR /harrier
-COPY deno.json deno.lock package.json ./
+COPY bunfig.toml deno.json deno.lock package.json ./
 COPY scenarios scenarios
 COPY src src
 RUN npx -y "deno@$(node -p 'require("./package.json").devDependencies.deno')" task compile

@@ -11,7 +11,8 @@ interface Stats {
 // The whole container is paused, so that the VM stands still whichever process is the first. For the same reason
 // SIGKILL is right: when the first process of a container dies, the kernel kills the others.
 const ACTIONS = { SIGKILL: "kill?signal=KILL", SIGTERM: "kill?signal=TERM", SIGSTOP: "pause", SIGCONT: "unpause" };
-const ALREADY_SO = /not running|not paused|already paused|no such container/i;
+/** An engine unpauses a container for a SIGTERM, and may not yet know that it has. */
+const ALREADY_SO = /not running|not paused|already paused|cannot resume a (running|stopped)|no such container/i;
 
 /** Tells the engine to do something to a container. That it is already done is no error. */
 export async function order(engine: string, name: string, action: string): Promise<void> {

@@ -64,6 +64,8 @@ export interface Links {
 export interface NodeControl {
   /** Null unless its data is on a file system of Harrier's own. */
   readonly disk: Disk | null;
+  /** Puts on disk what a node in service long since has there: its declarations, and all of its own `disk`. */
+  sync(): Promise<void>;
   /** SIGKILL to the Erlang VM. Resolves once it is gone. */
   kill(): Promise<void>;
   /** An orderly shutdown. Resolves once it is gone. */

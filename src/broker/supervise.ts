@@ -6,7 +6,7 @@ import { pause, until, within, withinUnless } from "../support/deadline.ts";
 import { badInput, broken, messageOf, openFilesHint } from "../support/errors.ts";
 import { isVersion } from "../support/versions.ts";
 import type { Broker, NodeControl } from "./broker.ts";
-import { probedCluster } from "./cluster/probe.ts";
+import { probedCluster, syncDeclarations } from "./cluster/probe.ts";
 import type { Disk } from "./disk.ts";
 import { type Host, OLDEST_SERIES, type Site, tooOld, type Vm } from "./host.ts";
 
@@ -108,6 +108,11 @@ class Supervisor implements NodeControl {
   async restart(signal: AbortSignal, excused?: () => boolean): Promise<void> {
     if (this.#life !== null) throw broken(`${this.title} cannot be started again while it runs.`);
     await this.boot(signal, excused);
+  }
+
+  async sync(): Promise<void> {
+    await syncDeclarations(this.host.probePort);
+    await this.disk?.sync();
   }
 
   async kill(): Promise<void> {

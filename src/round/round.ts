@@ -187,7 +187,8 @@ class LiveRound {
       pool.spawn([...publishers.length > 0 ? [] : pool.producers, ...own]),
       context.pause(settles ? workload.settle : 0),
     ]);
-    await abortable(Promise.all(context.spec.broker.control?.nodes.map(({ disk }) => disk?.sync()) ?? []), signal);
+    const nodes = context.spec.broker.control?.nodes ?? [];
+    await abortable(Promise.all(nodes.map((node) => settles ? node.sync() : node.disk?.sync())), signal);
     // The workers' start would otherwise be a rest.
     if (settles && workload.settle === 0 && first.length === 0) await queues.renew(signal);
     // These publish as soon as they run.

@@ -1,12 +1,14 @@
 import { Buffer } from "node:buffer";
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
-import { within } from "../../support/deadline.ts";
+import { pause, within } from "../../support/deadline.ts";
 import type { Cluster, QueueName, Role } from "../broker.ts";
 
 /** Roles come from a node's own tables. Its view of the others takes a round trip to each. */
 const ROLES_MS = 1000;
 const PEERS_MS = 3000;
+/** The longest that Erlang keeps a record of Mnesia's log in memory. */
+const LOG_CACHE_MS = 2000;
 const ROLES: Record<string, Role> = {
   l: "leader",
   f: "follower",
@@ -20,7 +22,7 @@ const ROLES: Record<string, Role> = {
 /**
  * Erlang that each node runs once it has booted: a listener on loopback that says what the node itself believes.
  * rabbitmqctl takes most of a second, and both it and the HTTP API wait for the other nodes, so neither can follow an
- * election or see into a partition. A request is only ever names to look up.
+ * election or see into a partition. No request changes anything in the broker.
  */
 const PROBE = `
 Try = fun(Read, Otherwise) -> try Read() catch _:_ -> Otherwise end end,
@@ -73,6 +75,7 @@ Answer = fun
       _ -> rabbit_nodes:list_running()
     end,
     integer_to_list(length([Node || Node <- Members, rpc:call(Node, rabbit, is_running, [], 2000) == true]));
+  ([<<"sync">>]) -> Try(fun mnesia:sync_log/0, ok), "";
   ([<<"partitions">>]) ->
     Known = erlang:function_exported(rabbit_node_monitor, partitions, 0),
     integer_to_list(length([Node || Known, Node <- rabbit_node_monitor:partitions()]))
@@ -113,6 +116,14 @@ async function ask(port: number, words: string[], ms: number): Promise<string | 
     socket.destroy()
   );
   return answer.endsWith(".") ? answer.slice(0, -1) : null;
+}
+
+/**
+ * Has a node write out its declarations, or else waits until it has by itself. RabbitMQ syncs each one, but Mnesia's
+ * note that it is committed can come just after that, and a kill before the next write then undoes it.
+ */
+export async function syncDeclarations(port: number): Promise<void> {
+  await ask(port, ["sync"], PEERS_MS) ?? await pause(LOG_CACHE_MS);
 }
 
 /** A private broker, as the probes on these ports tell of it. */

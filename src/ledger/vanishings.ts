@@ -16,9 +16,7 @@ export class Vanishings {
     for (const { queue, at } of history.gutted) this.note(queue, at, true);
   }
 
-  /** An RPC client's reply queue is none of the workload's, and is passed over. */
   note(queue: number, at: number, gutted = false): void {
-    if (queue >= this.history.workload.topology.queues.length) return;
     this.#found.set(queue, [...this.#found.get(queue) ?? [], { at, gutted }].sort((a, b) => a.at - b.at));
   }
 
@@ -30,7 +28,8 @@ export class Vanishings {
 
   /** As they are saved. A queue that deletes itself is meant to go. */
   records(): Round["conditions"]["vanished"] {
-    const { queues } = this.history.workload.topology;
+    const { topology, rpc } = this.history.workload;
+    const queues = [...topology.queues, ...rpc?.replyQueues ?? []];
     return [...this.#found.keys()].filter((queue) => !queues[queue].autoDelete).map((queue) => (
       { queue: queues[queue].name, durable: queues[queue].durable, ...this.after(queue, -Infinity)! }
     ));

@@ -11,9 +11,11 @@ export function jobOf(workers: Worker[], context: RoundContext, programs: Progra
   const heartbeat = role === "auditor"
     ? undefined
     : groupOf<ProducerGroup | ConsumerGroup>(workload[`${role}s`], index).heartbeat;
+  // On the broker, reply queues follow the workload's own.
+  const firstReplyQueue = context.workload.topology.queues.length;
   const clients = workers.map(({ index, queues }) => ({
     index,
-    queues,
+    queues: role === "producer" && workload.rpc?.replyQueues[index] ? [firstReplyQueue + index] : queues,
     addresses: programs.addressesOf({ role, index })
       .map((address) => ({ ...address, ...heartbeat !== undefined && { heartbeat: heartbeat / 1000 } })),
   }));

@@ -19,18 +19,19 @@ const shared = sharedBroker();
 /** Runs one round with some deadlines shortened, and reconciles it. `broker` changes what it is told of the broker. */
 async function round(scenario, deadlines, { broker = {}, onProgress = () => {}, signal = never } = {}) {
   const folder = freshFolder();
+  const prefix = `harrier.${basename(folder)}`;
   const history = await runRound({
     workload: workloadOf(planOf({ pattern: "hello", ...scenario }).variants[0].settings),
     broker: { ...shared.broker, ...broker },
     site: HOME,
-    prefix: `harrier.${basename(folder)}`,
+    prefix,
     ...{
       seed: [1],
       workingFolder: folder,
       logFolder: folder,
       deadlines: { ...DEADLINES, ...deadlines },
       signal,
-      onProgress,
+      onProgress: (progress) => onProgress(progress, prefix),
     },
   }, folder);
   return await reconcile(history, { keep: (stories) => Promise.resolve(void [...stories]) });
@@ -176,4 +177,15 @@ test("a durable queue that is deleted under a consumer is on record, and is the 
   const { conditions, causes, metrics } = await round(scenario, {}, { onProgress });
   expect(conditions.vanished).toMatchObject([{ queue: "queue", durable: true, gutted: false }]);
   expect(causes).toMatchObject([{ code: "queue-vanished", count: metrics.lost, fault: null }]);
+});
+
+test("a reply queue that is deleted under its client is on record, and is declared again", async () => {
+  let deleting;
+  const onProgress = ({ published }, prefix) => {
+    if (published < 5) return;
+    deleting ??= withChannel(shared.broker.address, (channel) => channel.deleteQueue(`${prefix}.replies0`));
+  };
+  const scenario = { pattern: "rpc", messages: 60, producers: { rate: 20, resend: true }, rpc: { replyTo: "queue" } };
+  const { conditions, metrics } = await round(scenario, {}, { onProgress });
+  expect([conditions.vanished, metrics.completed]).toMatchObject([[{ queue: "replies0", durable: true }], 60]);
 });

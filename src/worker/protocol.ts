@@ -8,7 +8,7 @@ import type { Workload } from "../workload/workload.ts";
 
 /** Everything that a client is told. */
 export interface Job extends Author {
-  /** The positions of the queues that it reads: a consumer's one, or all that an auditor empties. */
+  /** The positions of the queues that it reads: a consumer's one, a caller's for replies, or all that an auditor empties. */
   queues: number[];
   /** For an auditor: leave the messages where they are, until told to collect them. */
   watches: boolean;

@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import { expect, test } from "bun:test";
 import { bench } from "./support/harrier.ts";
+import { causesOf } from "./support/programs.ts";
 import { startRelay } from "./support/relay.ts";
 import { expectBalanced, sharedBroker } from "./support/shared-broker.ts";
 
@@ -74,7 +75,7 @@ test("a message in the wrong queue, or from another round, is unexpected", async
   await through((delivery) => (stale ??= Buffer.from(delivery.body)) && [delivery], { ...NO_ACK, messages: 1 });
   const firstOf = [];
   let planted = 0;
-  const { code, metrics } = await through((delivery) => {
+  const { code, metrics, round } = await through((delivery) => {
     const parity = delivery.body.readUInt32LE(8) % 2;
     firstOf[parity] ??= Buffer.from(delivery.body);
     if (planted === 3 || !firstOf[1 - parity]) return [delivery];
@@ -83,6 +84,7 @@ test("a message in the wrong queue, or from another round, is unexpected", async
     return [delivery, { frames: extra }];
   }, scenario);
   expect(metrics).toMatchObject({ completed: 500, unexpected: 3, corrupt: 0, duplicated: 0 });
+  expect(causesOf(round)).toEqual({ foreign: 1, misrouted: 2 });
   expect(code).toBe(1);
 });
 

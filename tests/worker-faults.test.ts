@@ -1,4 +1,5 @@
 import { expect, test } from "bun:test";
+import { causesOf } from "./support/programs.ts";
 import { roundsOf, sharedBroker } from "./support/shared-broker.ts";
 
 const shared = sharedBroker();
@@ -56,6 +57,7 @@ test("what a consumer that never returns leaves behind is undrained, not lost", 
     expect(metrics.undrained).toBeGreaterThan(0);
   }
   expect(noAck.metrics.undrained).toBe(0);
+  expect(causesOf(killed)["no-consumer"]).toBe(killed.metrics.undrained);
   expect(run.result.claims.slice(0, 3).map(({ verdict }) => verdict)).toEqual([
     "inconclusive",
     "inconclusive",

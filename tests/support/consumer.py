@@ -28,7 +28,7 @@ def finish(identity):
         print("..." if "dots" in habits else "", "done ", identity, sep="")
 
 
-def handle(channel, delivery, properties, _body):
+def handle(channel, delivery, properties, body):
     global seen
     seen += 1
     tag, is_fifth = delivery.delivery_tag, int(properties.message_id.split("-")[-1]) % 5 == 4
@@ -36,6 +36,10 @@ def handle(channel, delivery, properties, _body):
         if "keeps" not in habits:
             channel.basic_reject(tag, requeue="requeues" in habits)
         return
+    if is_fifth and habits & {"skips", "forwards"}:
+        if "forwards" in habits:
+            channel.basic_publish("", "nowhere", body, properties)
+        return channel.basic_ack(tag)
     if "crashes" in habits and seen == 15:
         raise KeyError("its own mistake")
     if "floods" in habits and seen == 3:
@@ -45,8 +49,9 @@ def handle(channel, delivery, properties, _body):
         time.sleep(4)
     if "acks-early" in habits:
         channel.basic_ack(tag)
-    time.sleep(0.02)
-    finish(properties.message_id)
+    time.sleep(300 if "hangs" in habits and seen == 20 else 0.02)
+    for _ in range(2 if is_fifth and "repeats" in habits else 1):
+        finish(properties.message_id)
     if not habits & {"acks-early", "never-acks", "auto-ack"}:
         channel.basic_ack(tag)
 

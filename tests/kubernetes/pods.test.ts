@@ -5,7 +5,16 @@ import process from "node:process";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
-import { bench, eventually, harrier, processesOf, scenarioFile, startHarrier } from "../support/harrier.ts";
+import { makeCertificates } from "../support/certificates.ts";
+import {
+  bench,
+  eventually,
+  freshFolder,
+  harrier,
+  processesOf,
+  scenarioFile,
+  startHarrier,
+} from "../support/harrier.ts";
 import { expectBalanced } from "../support/shared-broker.ts";
 
 const cluster = process.env.HARRIER_TEST_KUBERNETES;
@@ -20,12 +29,14 @@ const on = (
 ) => ["--on", "kubernetes", "--worker-image", `harrier.test/${image}:1`, "--context", context];
 
 describe.skipIf(!cluster)("on a real Kubernetes, whose broker the runner cannot reach", () => {
-  let broker, env;
+  const certificates = freshFolder();
+  let broker, env, secureUrl;
   beforeAll(async () => {
-    broker = spawn(join(cluster, "inside"), [process.execPath, join(import.meta.dirname, "broker.ts")], {
+    makeCertificates(certificates);
+    broker = spawn(join(cluster, "inside"), [process.execPath, join(import.meta.dirname, "broker.ts"), certificates], {
       stdio: ["pipe", "pipe", "inherit"],
     });
-    env = JSON.parse((await once(createInterface(broker.stdout), "line"))[0]);
+    ({ secureUrl, ...env } = JSON.parse((await once(createInterface(broker.stdout), "line"))[0]));
   }, 180_000);
   afterAll(() => once(broker.stdin.end() && broker, "exit"), 60_000);
 
@@ -75,6 +86,21 @@ describe.skipIf(!cluster)("on a real Kubernetes, whose broker the runner cannot 
     expect(result.claims[0].evidence.includes("between two hosts")).toBe(
       metrics["deliveryLatency.p50"] - pods.clockError <= 0.001,
     );
+  });
+
+  test("pods speak TLS with this machine's files, and the runner holds the broker to its own name", async () => {
+    const named = (name) => ({
+      cwd: certificates,
+      env: {
+        HARRIER_URL:
+          `${secureUrl}?cacertfile=ca.pem&certfile=client.pem&keyfile=client.key&server_name_indication=${name}`,
+      },
+    });
+    const scenario = scenarioFile({ pattern: "hello", messages: 100 });
+    const run = await bench(scenario, on(), named("rabbit.test"));
+    expect([run.code, run.metrics.completed], run.stderr).toEqual([0, 100]);
+    const refused = await harrier(["run", scenario, ...on(), "--pods", "1"], named("other.test"));
+    expect([refused.code, refused.stderr, await leftovers()]).toEqual([4, expect.stringContaining("other.test"), ""]);
   });
 
   test.each([["producers", 0], ["consumers", 1]])(

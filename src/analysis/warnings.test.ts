@@ -35,6 +35,7 @@ const PLANTED = [
   ["policy-ignored", {}, { conditions: { policies: { foreign: [], ignored: [{ name: "p", queue: "q" }] } } }],
   ["consumer-timeout", {}, { consumerTimeouts: 2 }],
   ["connection-lost", {}, { conditions: { disconnects: 1 } }],
+  ["confirms-stopped", {}, { conditions: { unanswered: 1 } }],
   ["broker-blocked", {}, { conditions: { blocked: { time: 400, reason: "low on memory" } } }],
   ["latency-lower-bound", PACED, { conditions: { rushed: 9 } }],
   ["latency-lower-bound", PACED, { conditions: { unsent: 9 } }],

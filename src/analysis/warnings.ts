@@ -119,6 +119,12 @@ export const DETECTORS = {
     `Workers lost their connection or their queue ${formatCount(disconnects)} times with no fault to explain it, and ` +
       "carried on. The numbers include the interruption; the broker's log may say why.",
 
+  "confirms-stopped": ({ conditions: { unanswered } }) =>
+    unanswered > 0 &&
+    `After a fault on the broker, ${counted(unanswered, "connection")} got no more confirms, and Harrier ` +
+      "reconnected once nothing had moved for 30 s. Latencies and outages include that wait. A publisher with no " +
+      "timeout on its confirms would still be waiting.",
+
   "broker-blocked": ({ conditions: { blocked } }) =>
     blocked &&
     `The broker blocked publishers for about ${formatTime(blocked.time)} (${blocked.reason}), so rates and latencies ` +

@@ -76,6 +76,8 @@ export const Cut = {
   byClient: 2,
   /** The client had been silent for longer than its heartbeat allows. */
   silent: 4,
+  /** A producer left it, because its confirms had stopped coming. */
+  unanswered: 8,
 } as const;
 
 /** Why the broker dead-letters, as `x-death` has it. */

@@ -29,6 +29,8 @@ export class Breaks {
   consumerTimeouts = 0;
   /** Connections that the broker closed because their client had missed its heartbeats, with no fault on it. */
   missedHeartbeats = 0;
+  /** Connections that producers left because their confirms had stopped coming. */
+  unanswered = 0;
   readonly #byProcess = new Map<ProcessFacts, Break[]>();
   readonly #noticed = new Set<Break>();
 
@@ -43,9 +45,11 @@ export class Breaks {
   /** In time order. */
   of(process: ProcessFacts): Break[] {
     if (!this.#byProcess.has(process)) {
-      const dropping = this.faults.filter((fault) =>
-        effectsOf(fault).dropsConnections && !isPartial(fault) && touches(fault, process)
-      );
+      // What a producer holds when it falls silent for good never leaves it.
+      const ends = (fault: FaultFacts): boolean =>
+        effectsOf(fault).dropsConnections ||
+        (effectsOf(fault).silences && fault.target === "producer" && fault.recoveredAt === null);
+      const dropping = this.faults.filter((fault) => ends(fault) && !isPartial(fault) && touches(fault, process));
       this.#byProcess.set(process, dropping.map((fault) => this.#caused(process, fault, fault.downAt)));
     }
     return this.#byProcess.get(process)!;
@@ -78,6 +82,10 @@ export class Breaks {
     if (flags & Cut.timedOut) {
       this.consumerTimeouts++;
       return unblamed("the broker cut it off for a consumer timeout");
+    }
+    if (flags & Cut.unanswered) {
+      this.unanswered++;
+      return unblamed(`it gave up waiting for confirms at ${formatTime(at)}`);
     }
     const breaks = this.of(process);
     const dropped = breaks.filter((each) =>

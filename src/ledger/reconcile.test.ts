@@ -228,6 +228,17 @@ test("a fault is not blamed for a refusal, or for a message that was gone before
   ]]);
 });
 
+test("what a producer had unconfirmed when it was frozen for good is put down to that", async () => {
+  const freeze = kill(5, null, { action: "freeze", target: "producer", queues: [] });
+  const lives = [producer(3, confirmed(1)), { role: "consumer", records: [done(2, 0)] }];
+  expect(causesOf(await account({ messages: 3 }, lives, { faults: [freeze] }))).toEqual([[
+    "lost",
+    "unconfirmed",
+    0,
+    2,
+  ]]);
+});
+
 test("where a rule and a fault both fit, neither is chosen", async () => {
   const scenario = { messages: 5, queue: { arguments: { "x-max-length": 3 } } };
   const found = await account(scenario, [producer(5, confirmed(5))], { faults: [killBroker(100, 900)] });

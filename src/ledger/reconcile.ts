@@ -193,6 +193,7 @@ function accountOf(
       impaired: history.impaired,
       pods: history.pods,
       disconnects: publishes.breaks.unexplained,
+      unanswered: publishes.breaks.unanswered,
       ...loadConditions(history),
     },
   };

@@ -226,6 +226,8 @@ const round = z.object({
     }).default({ foreign: [], ignored: [] }),
     /** Messages that came to a user's consumer again after a fault, and that it may have begun on before. */
     cameAgain: count.default(0),
+    /** Connections that producers left because their confirms had stopped coming. */
+    unanswered: count.default(0),
     /** The relay's use, where workers went through one: cores, and bytes at the peak. */
     relay: z.object({ cpuShare: z.number(), peakMemory: z.number() }).nullable().default(null),
     /** The same of the relays between a cluster's nodes. */

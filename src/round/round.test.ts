@@ -56,6 +56,25 @@ test("publishing that is stuck ends the round", async () => {
   );
 });
 
+test.each([
+  [true, { lost: 0, completed: 40 }, []],
+  [false, { undrained: 0, lostConfirmed: 0 }, ["unconfirmed"]],
+])("with resend %p, a producer whose confirms stop after a fault reconnects", async (resend, counts, codes) => {
+  const relay = await startRelay(shared.broker.address.port, (delivery) => [delivery]);
+  const address = { ...shared.broker.address, port: Number(new URL(relay.url).port) };
+  let held = false;
+  const scenario = {
+    ...{ messages: 40, producers: { rate: 20, window: 5, resend }, consumers: { start: "after-faults" } },
+    faults: [{ action: "command", target: "broker", at: "0s", downtime: "1ms", run: ["true"] }],
+  };
+  const { metrics, conditions, causes } = await round(scenario, { stall: 2500 }, {
+    broker: { address, addresses: [address] },
+    onProgress: ({ published }) => published > 0 && !held && (held = true) && relay.hold(),
+  }).finally(relay.close);
+  expect([metrics, conditions]).toMatchObject([counts, { unanswered: 1, disconnects: 0 }]);
+  expect(causes.filter(({ fate }) => fate === "lost").map(({ code }) => code)).toEqual(codes);
+});
+
 test("a worker that cannot reconnect ends the round", async () => {
   await sabotaged(
     (relay) => relay.close(),

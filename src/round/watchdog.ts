@@ -1,4 +1,5 @@
 import { alarmError } from "../amqp/explain.ts";
+import { isOnBroker } from "../faults/kinds.ts";
 import type { History } from "../history/history.ts";
 import { titleOf } from "../history/journal.ts";
 import type { WorkerProcess } from "../launch/launcher.ts";
@@ -33,6 +34,8 @@ export class Watchdog {
   readonly #blockage = new Stillness();
   readonly #publishing = new Stillness();
   #unblockings = 0;
+  /** How many faults had hit the broker when the producers were last told to reconnect. */
+  #reconnectedAfter = 0;
 
   constructor(
     readonly context: RoundContext,
@@ -106,6 +109,13 @@ export class Watchdog {
     const timeout = stallTimeoutOf(context.workload, context.spec.deadlines);
     const excused = this.faults.active || this.nodes.impaired !== null;
     if (this.#publishing.measure(pool.total("activity"), excused) <= timeout) return;
+    // A channel can miss the answers of a queue that was away, and only a later publish would make it ask again.
+    const struck = this.faults.records.filter(isOnBroker).length;
+    if (struck > this.#reconnectedAfter) {
+      this.#reconnectedAfter = struck;
+      this.#publishing.measure(NaN, false);
+      return pool.running.forEach((worker) => void processOf(worker).ask("reconnect"));
+    }
     // A broker that refuses is still answering, and giving up on those messages lets the publishing go on.
     if (pool.running.some((worker) => processOf(worker).status.retrying > 0)) {
       this.#publishing.measure(NaN, false);

@@ -74,7 +74,7 @@ export class Link {
   }
 
   /** Gives up the present connection because of this error. Another follows unless the error is final. */
-  drop(error: unknown): void {
+  drop(error: unknown, flags = 0): void {
     const { status, journal, now, fail, report } = this.context;
     if (this.#closing) return;
     const timedOut = CONSUMER_TIMEOUT.test(messageOf(error));
@@ -95,7 +95,7 @@ export class Link {
       status.disconnects++;
       journal.append(
         Kind.disconnected,
-        timedOut ? Cut.timedOut : 0,
+        timedOut ? Cut.timedOut : flags,
         0,
         (status.node ?? -1) + 1,
         now(),

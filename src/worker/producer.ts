@@ -1,4 +1,4 @@
-import { Kind } from "../history/journal.ts";
+import { Cut, Kind } from "../history/journal.ts";
 import { until } from "../support/deadline.ts";
 import { Schedule } from "../workload/schedule.ts";
 import { largestBody, type ProducerGroup } from "../workload/workload.ts";
@@ -77,6 +77,10 @@ export class Producer implements Role {
   giveUp(): void {
     this.#publisher.retrying = false;
     this.#publisher.retries.clear();
+  }
+
+  reconnect(): void {
+    if (this.#publisher.unconfirmed > 0) this.link.drop(new Error("its confirms never came"), Cut.unanswered);
   }
 
   tick(): void {

@@ -51,6 +51,8 @@ export interface Requests {
   rush(): void;
   /** Stop sending again what the broker refuses. */
   giveUp(): void;
+  /** Leave a connection that still owes confirms for a new one. */
+  reconnect(): void;
   /** Take out what is in the queues that were only being watched. */
   collect(): Promise<void>;
   /** Make sure that the broker has all that was sent and has back all that is unacknowledged. False if still busy. */

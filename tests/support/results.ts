@@ -110,7 +110,7 @@ export function roundOf(sketch: RoundSketch = {}, settings?: Settings): Round {
     conditions: {
       ...{ rushed: 0, unsent: 0, gaveUp: null, cutShort: null, blocked: null, disconnects: 0, heldBack: 0, pods: null },
       ...{ machineCpu: 0.2, ownCpu: 0.1, broker: { cpuShare: 0.1, peakMemory: 150e6 } },
-      ...{ policies: { foreign: [], ignored: [] }, cameAgain: 0, relay: null },
+      ...{ policies: { foreign: [], ignored: [] }, cameAgain: 0, unanswered: 0, relay: null },
       ...{ links: null, vanished: [], impaired: null },
       ...sketch.conditions,
     },

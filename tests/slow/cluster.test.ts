@@ -111,17 +111,11 @@ test("a rolling restart has one node down at a time, and needs no relay", async 
 });
 
 test("a mirrored queue under autoheal loses confirmed messages, for a cause that the lanes show", async () => {
-  const split = () =>
-    bench("split-brain", [
-      ...["--set", "variants=null", "--set", "claims=[]"],
-      ...["--set", "broker.config.cluster_partition_handling=autoheal"],
-    ]);
-  let run = await split();
+  const run = await bench("split-brain", [
+    ...["--set", "variants=null", "--set", "claims=[]"],
+    ...["--set", "broker.config.cluster_partition_handling=autoheal"],
+  ]);
   if (isFour(run)) return expect(run.result.skipped).toHaveLength(1);
-  // Now and then autoheal leaves the queue dead. No fate is known then, and it takes another cluster to see the loss.
-  for (let again = 2; again > 0 && run.round.conditions.impaired !== null; again--, run = await split()) {
-    expect(run.metrics).toMatchObject({ lost: 0, undrained: run.metrics.expected });
-  }
   expect(run.metrics.lostConfirmed, JSON.stringify(run.round.conditions)).toBeGreaterThan(0);
   expect(codes(run.round, "lost")).toContain("split-brain");
 });

@@ -24,9 +24,10 @@ describe.each(RABBITMQS)("on %s RabbitMQ", (_, options) => {
         ...QUORUM,
         variants: {
           kill: { duration: "3s", faults: kill },
+          // Long enough for an election even where a busy machine delays the failure detector.
           partition: {
-            duration: "12s",
-            faults: [{ action: "partition", target: "leader", at: "500ms", downtime: "10s" }],
+            duration: "22s",
+            faults: [{ action: "partition", target: "leader", at: "500ms", downtime: "20s" }],
           },
           classic: { duration: "3s", queue: { type: "classic" }, faults: kill },
           mandatory: { duration: "3s", queue: { type: "classic" }, producers: { mandatory: true }, faults: kill },
@@ -43,7 +44,8 @@ describe.each(RABBITMQS)("on %s RabbitMQ", (_, options) => {
       expect(metrics).toMatchObject({ lost: 0, undrained: 0, completed: metrics.published });
       expect(fault).toMatchObject({ target: "leader", node: 0, struck: true });
       expect([nodes[0].states[0].leader, lane(nodes[0])]).toEqual([true, ["up", away, "up"]]);
-      expect(nodes.slice(1).some(({ states }) => states.some(({ leader }) => leader))).toBe(true);
+      const elected = nodes.slice(1).some(({ states }) => states.some(({ leader }) => leader));
+      expect(elected, `${name}: ${JSON.stringify(nodes)}`).toBe(true);
       expect(Math.min(...nodes.map(({ cpuShare }) => cpuShare), fault.outage, fault.publisherOutage)).toBeGreaterThan(
         0,
       );

@@ -15,7 +15,8 @@ test("the claim of no loss fails with each safety turned off, and holds through 
     claims: [{ says: "Nothing is lost", metric: "lost", is: 0 }],
     variants: {
       transient: { ...waiting, producers: { persistent: false } },
-      noResend: { duration: "1s", producers: { resend: false }, faults: [broker("kill", "500ms")] },
+      // A smaller window can all be with the broker, unconfirmed, when the kill comes. This one fills the socket.
+      noResend: { duration: "1s", producers: { resend: false, window: 200_000 }, faults: [broker("kill", "500ms")] },
       rpc: { ...waiting, pattern: "rpc", producers: { resend: false } },
       stop: { ...flowing, faults: [broker("stop", "500ms")] },
       freeze: { ...flowing, faults: [broker("freeze", "300ms", { downtime: "1s" })] },

@@ -29,19 +29,18 @@ const BENCHMARKS: Record<string, (rig: Rig) => Promise<void>> = {
   rounds,
 };
 
-/** The halves of `scale`. */
-const PARTS = { clients, growth };
+/** The halves of `scale` run only by name. */
+const BY_NAME: typeof BENCHMARKS = { ...BENCHMARKS, clients, growth };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
-Object.assign(BENCHMARKS, PARTS);
-if (!names.every((name) => Object.hasOwn(BENCHMARKS, name))) {
-  console.error(`The benchmarks are: ${Object.keys(BENCHMARKS).join(", ")}`);
+if (!names.every((name) => Object.hasOwn(BY_NAME, name))) {
+  console.error(`The benchmarks are: ${Object.keys(BY_NAME).join(", ")}`);
   process.exit(2);
 }
 
 const rig = new Rig();
 try {
-  for (const name of names) await BENCHMARKS[name](rig);
+  for (const name of names) await BY_NAME[name](rig);
 } finally {
   await rig.close();
   await dismissGuardian();

@@ -37,14 +37,20 @@ async function round(scenario, deadlines, { broker = {}, onProgress = () => {}, 
   return await reconcile(history, { keep: (stories) => Promise.resolve(void [...stories]) });
 }
 
+/** A relay to the broker, with the `broker` of a round that goes through it. */
+async function relayed(tamper = (delivery) => [delivery], options = {}) {
+  const relay = await startRelay(shared.broker.address.port, tamper, options);
+  const address = { ...shared.broker.address, port: Number(new URL(relay.url).port) };
+  return { relay, broker: { address, addresses: [address] } };
+}
+
 /** A relay to the broker that does `sabotage` at the tenth delivery. */
 async function sabotaged(sabotage, use) {
-  const relay = await startRelay(shared.broker.address.port, (delivery, n) => {
+  const { relay, broker } = await relayed((delivery, n) => {
     if (n === 10) sabotage(relay);
     return [delivery];
   });
-  const address = { ...shared.broker.address, port: Number(new URL(relay.url).port) };
-  return await use({ broker: { address, addresses: [address] } }).finally(relay.close);
+  return await use({ broker }).finally(relay.close);
 }
 
 const FLOWING = { duration: "5m", producers: { rate: 200, window: 5 } };
@@ -60,15 +66,14 @@ test.each([
   [true, { lost: 0, completed: 40 }, []],
   [false, { undrained: 0, lostConfirmed: 0 }, ["unconfirmed"]],
 ])("with resend %p, a producer whose confirms stop after a fault reconnects", async (resend, counts, codes) => {
-  const relay = await startRelay(shared.broker.address.port, (delivery) => [delivery]);
-  const address = { ...shared.broker.address, port: Number(new URL(relay.url).port) };
+  const { relay, broker } = await relayed();
   let held = false;
   const scenario = {
     ...{ messages: 40, producers: { rate: 20, window: 5, resend }, consumers: { start: "after-faults" } },
     faults: [{ action: "command", target: "broker", at: "0s", downtime: "1ms", run: ["true"] }],
   };
   const { metrics, conditions, causes } = await round(scenario, { stall: 2500 }, {
-    broker: { address, addresses: [address] },
+    broker,
     onProgress: ({ published }) => published > 0 && !held && (held = true) && relay.hold(),
   }).finally(relay.close);
   expect([metrics, conditions]).toMatchObject([counts, { unanswered: 1, disconnects: 0 }]);
@@ -109,13 +114,8 @@ test("refused messages are sent again until the drain gives up, and are then los
 });
 
 test("a channel that keeps refusing is left for a new one", async () => {
-  const relay = await startRelay(shared.broker.address.port, (delivery) => [delivery], { nackOnChannel: 1 });
-  const address = { ...shared.broker.address, port: Number(new URL(relay.url).port) };
-  const { metrics } = await round({ messages: 3, producers: { resend: true } }, {}, {
-    broker: { address, addresses: [address] },
-  }).finally(
-    relay.close,
-  );
+  const { relay, broker } = await relayed(undefined, { nackOnChannel: 1 });
+  const { metrics } = await round({ messages: 3, producers: { resend: true } }, {}, { broker }).finally(relay.close);
   expect(metrics).toMatchObject({ nacked: 3, confirmed: 3, lost: 0 });
 });
 

@@ -136,6 +136,36 @@ describe("with more losses than there is time to wait for", () => {
     await expect(search.run()).rejects.toThrow("confirm api, publish to events, kill-before");
   });
 
+  test("a cut shares a wait in place of a kill that does the same damage, and could not share it", async () => {
+    const [history] = await loadHistories(join(import.meta.dirname, "../../tests/support/hunt-histories/every-trial"));
+    const round = history.rounds.pop();
+    // The hunt as it was before its last wait. Each trial then does what it did the first time.
+    round.runs = round.runs.filter(({ own }) => own.sentAt < 234_000);
+    const shared = [];
+    const runner = {
+      round,
+      subject: { now: () => round.count.at, messagesLeft: 1000 },
+      prepare: () => null,
+      count() {},
+      worksAfter: () => true,
+      run(trial, position) {
+        shared.push(nameOf(trial));
+        return round.runs.find((run) => run.trial === position);
+      },
+    };
+    const search = new Search(history, runner, {
+      depth: 1,
+      deadline: round.count.at + 60_000,
+      onTrial() {},
+      onCount: () => shared.length > 0 && Promise.reject(new Error("the wait is over")),
+    });
+    await expect(search.run()).rejects.toThrow("the wait is over");
+    expect(shared.filter((name) => name.includes("kill"))).toEqual(["api, database COMMIT, kill-before"]);
+    expect(shared).toEqual(
+      expect.arrayContaining(["consumer 1, database COMMIT, cut-after", "consumer 2, database BEGIN, cut-before"]),
+    );
+  });
+
   test("a harm that also cost the next request its work shares no wait", async () => {
     const history = await saved();
     history.rounds[0].runs.pop();

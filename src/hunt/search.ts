@@ -5,12 +5,12 @@ import { deeperTrials } from "./deeper.ts";
 import { DEEPER_SHARE, estimateOf } from "./estimate.ts";
 import { needsTwoInstances, sendingOf } from "./faults.ts";
 import { HARM_KINDS } from "./harms/harms.ts";
-import { damageKey, judge, type Standing, type Suspicion } from "./judge.ts";
+import { judge, type Standing, type Suspicion } from "./judge.ts";
 import { crashedIn, inSharingOrder, mayJoin, spares } from "./shared-wait.ts";
 import { TIMES } from "./times.ts";
 import type { TrialRunner } from "./trial-runner.ts";
 import { type HuntHistory, lastStrike, type Lesson, Rank, type Run, type Trial } from "./trial.ts";
-import { unsureness, type Window, windowsOf } from "./windows.ts";
+import { openQuestions, type Window, windowsOf } from "./windows.ts";
 
 /** Milliseconds that a program which stays away from the broker is waited for, as in any round. */
 const LONGEST_ABSENCE = 20_000;
@@ -116,16 +116,10 @@ export class Search {
     );
   }
 
-  /** The surest suspicion of each window that is yet to be confirmed, and of each state of a message that none speaks for. */
+  /** The surest suspicion of each open question. */
   get #unconfirmed(): Suspicion[] {
-    const firsts = this.#windows.filter(({ isConfirmed }) => !isConfirmed).map(({ suspicions: [first] }) => first);
-    const exposed = this.#standings.flatMap(({ suspicions }) => suspicions)
-      .filter(({ state, failure }) => state !== "refuted" && failure.exposure !== null);
-    const unspoken = [...Map.groupBy(exposed, (each) => damageKey(each) + each.failure.exposure).values()]
-      .filter((alike) => alike.every(({ state }) => state === "open"))
-      .map((alike) => alike.sort((a, b) => unsureness(a) - unsureness(b))[0]);
-    return [...new Map([...firsts, ...unspoken].map((each) => [each.trial, each] as const).reverse()).values()]
-      .reverse();
+    const surest = openQuestions(this.#standings, this.#windows).map(([first]) => first);
+    return surest.filter(({ trial }, place) => surest.findIndex((each) => each.trial === trial) === place);
   }
 
   #judge(): void {
@@ -207,17 +201,25 @@ export class Search {
 
   /**
    * Runs the first trial alone, and then leaves the programs undisturbed until its work has come or has had its time.
-   * Those of the others that cannot keep that work from coming are run before the wait, and share it.
+   * Those of the others that cannot keep that work from coming are run before the wait, and share it. Where one could,
+   * another trial that settles the same question may take its place.
    */
-  async #confirm([first, ...others]: Suspicion[]): Promise<void> {
+  async #confirm(surest: Suspicion[]): Promise<void> {
     const { history, runner } = this;
+    const [[first], questions] = [surest, openQuestions(this.#standings, this.#windows)];
     let runs = [await this.#runAlone(first)];
-    for (const next of others) {
+    const tried = new Set([first.trial]);
+    for (const question of surest.flatMap(({ trial }) => questions.filter(([each]) => each.trial === trial))) {
+      if (question.some(({ trial }) => tried.has(trial))) continue;
       const failures = runs.map((run) => this.#failuresOf(run));
       // Where a run is not yet known to have failed, nothing says what its work may still come from.
       if (failures.at(-1)!.length === 0 || !runner.worksAfter(runs.at(-1)!) || needsTwoInstances(first.trial)) break;
       const awaited = failures.flat();
-      if (!mayJoin(next, awaited, this.#lesson) || this.#costOfConfirming(next) > this.#left) continue;
+      const next = question.find((each) =>
+        mayJoin(each, awaited, this.#lesson) && this.#costOfConfirming(each) <= this.#left
+      );
+      if (!next) continue;
+      tried.add(next.trial);
       const { restarts } = runner;
       const run = await this.#runAlone(next);
       // It has done more than the first time, so the earlier ones no longer show what their own harms do.

@@ -119,3 +119,16 @@ export function windowsOf(standings: Standing[]): Window[] {
     gravity(a) - gravity(b) || b.suspicions.length - a.suspicions.length
   );
 }
+
+/**
+ * What is yet to be confirmed: each window that is no finding so far, and each state of a message that no confirmed trial
+ * speaks for. Any one of a question's suspicions can settle it, and the surest comes first.
+ */
+export function openQuestions(standings: Standing[], windows: Window[]): Suspicion[][] {
+  const exposed = standings.flatMap(({ suspicions }) => suspicions)
+    .filter(({ state, failure }) => state !== "refuted" && failure.exposure !== null);
+  const unspoken = [...Map.groupBy(exposed, (each) => damageKey(each) + each.failure.exposure).values()]
+    .filter((alike) => alike.every(({ state }) => state === "open"))
+    .map((alike) => alike.sort((a, b) => unsureness(a) - unsureness(b)));
+  return [...windows.filter(({ isConfirmed }) => !isConfirmed).map(({ suspicions }) => suspicions), ...unspoken];
+}

@@ -49,14 +49,17 @@ class Evidence {
     if (hadAcked && trial.strikes.length > 1) return trial.steps.some(isPublish) ? "acked-before-retry" : null;
     if (hadAcked) return "early-ack";
     if (this.only("overtaken")) return "acked-multiple";
-    if (struck.slice(struckAt).some(isAck) && !isDownstream) {
+    // What a later service misses is still this one's doing, if it acknowledged and never published.
+    const skipsPublish = usual.some(isPublish) && !visits.some(({ steps }) => steps.some(isPublish));
+    if (struck.slice(struckAt).some(isAck) && (!isDownstream || (skipsPublish && dependency !== null))) {
       if (this.only("child")) return "acked-for-child";
       if (this.only("stop")) return "acked-on-stop";
       if (dependency === null || !this.only("failure")) return null;
       return suspicions.every(({ trial }) => lastStrike(trial).harm === "outage") ? "gave-up" : "acked-in-outage";
     }
     if (isDownstream && again?.some(isAck) && !again.some(isPublish)) return "not-passed-on";
-    if (isDownstream && struck.some(isAck) && !usual.some(({ kind }) => kind === "confirm")) return "acked-unconfirmed";
+    const isUnconfirmed = struck.some(isPublish) && !usual.some(({ kind }) => kind === "confirm");
+    if (isDownstream && struck.some(isAck) && isUnconfirmed) return "acked-unconfirmed";
     // The first delivery stored something, and the second was acknowledged without one of the usual writes.
     const done = new Set(again?.map(({ name }) => stemOf(name)));
     const skipped = usual.some((step) => writes(step) && !done.has(stemOf(step.name)));

@@ -82,6 +82,13 @@ test("a lost reply is told apart from a lost row", async () => {
   ]);
 });
 
+// A real hunt of RashedShahabi/order-system-project, whose second service acknowledges whatever its database says.
+test("a service that acknowledges after an error, and never publishes, is not told to use confirms", async () => {
+  const { findings } = await judgedAgain("every-trial");
+  expect(findings.find(({ summary }) => summary.includes('"consumer 1" to database')).remedy)
+    .toContain("When a dependency fails");
+});
+
 test("an inbox that gives up after other trials' kills has no finding", async () => {
   const { findings, unjudged } = await judgedAgain("inbox");
   expect([findings, unjudged]).toEqual([[], [expect.stringContaining("did not happen again")]]);

@@ -182,7 +182,7 @@ export function inForce(settings: Settings, broker: BrokerInfo): string[] {
   const workload = workloadOf(settings);
   if (workload.api) {
     return [
-      "Harrier sent HTTP requests, one at a time, and each counts as one message here. A request is completed if it has all of the scenario's effects, or if it was not accepted and has none. It is lost if it lacks some, and duplicated if it has one more than once.",
+      "Harrier sent HTTP requests, one at a time, and each counts as one message here. A request is completed if it has all of the scenario's effects, or if it was not accepted and has none, not even a delivered event. It is lost if it lacks some, and duplicated if it has one more than once.",
     ];
   }
   const { config = {} } = settings.broker;

@@ -16,8 +16,9 @@ export interface Account extends Readonly<Required<Sent>> {
   isExempt: boolean;
   /** Whether some of its changes may have gone unseen. */
   isPartial: boolean;
-  /** Of a request that was refused, or got no answer. It may have none of its effects. */
+  /** Of a request that was refused, or got no answer. It may have none of its effects, unless a consumer got its event. */
   isRefused: boolean;
+  hasStrayEvent: boolean;
   readonly facts: Facts;
   /** The most that it has had of each fact. */
   readonly peaks: Facts;
@@ -64,6 +65,7 @@ export class Accounts {
       isExempt,
       isPartial: false,
       isRefused: false,
+      hasStrayEvent: false,
       facts: new Map(),
       peaks: new Map(),
     };
@@ -99,7 +101,7 @@ export class Accounts {
   amountOf(account: Account, effect: Effect): number | null {
     if (usualAmount(effect, account.route) === 0) return null;
     if (account.isExempt || (this.isBlind && !isCall(effect))) return effect.amount;
-    if (account.isRefused && !this.hasSome(account)) return effect.amount;
+    if (account.isRefused && !account.hasStrayEvent && !this.hasSome(account)) return effect.amount;
     const mayRepeat = this.mayRepeat.includes(effect.dependency);
     return amountIn((key) => this.#amountOf(account, key), effect, this.#rows.get(effect), mayRepeat);
   }
@@ -131,6 +133,8 @@ export class Accounts {
 
   /** Where a message is set aside: in the places that the user has named, and in queues that the others do not reach. */
   parkedIn(account: Account): string[] {
+    // To set an event aside does not bring the order that it tells of.
+    if (account.hasStrayEvent && !this.hasSome(account)) return [];
     const isAside = (key: string): boolean =>
       key.includes(`"parks"`) || (key.includes(`"queues"`) && this.#effects !== null && !this.expects(account, key));
     return [...account.facts].filter(([key, amount]) => amount > 0 && isAside(key)).map(([key]) => factOf(key).of);

@@ -1,6 +1,6 @@
 import { formatTime } from "../metrics/format.ts";
 import { hideSecretsInOutput } from "../support/secrets/hide.ts";
-import { printable, shorten } from "../support/text.ts";
+import { printable, quote, shorten } from "../support/text.ts";
 import { answerIn } from "./answers.ts";
 import type { MessageHistory } from "./one-by-one.ts";
 
@@ -30,6 +30,11 @@ export function answerWords({ visits }: Pick<MessageHistory, "visits">): string 
   if (answer === null) return "got no answer";
   const withError = !answer.accepts && answer.status < 300 ? " and an error in the body" : "";
   return `was ${answer.accepts ? "accepted" : "refused"} with ${answer.status}${withError}`;
+}
+
+/** A clause to follow `answerWords`. It is empty unless the request failed, and its event was delivered all the same. */
+export function strayEventWords({ strayEvent }: MessageHistory): string {
+  return strayEvent?.isCertain ? `, but a consumer got its event from the queue ${quote(strayEvent.queue)}` : "";
 }
 
 /** Why an undisturbed request shows nothing to test, as sentences; null if it was accepted, and led to a message. */

@@ -51,6 +51,13 @@ export interface Crash {
   error: string | null;
 }
 
+/** A message that a consumer got for a request which was refused, or got no answer. */
+export interface StrayEvent {
+  queue: string;
+  /** Whether it is the request's usual event. One that was published after the harm may only report the failure. */
+  isCertain: boolean;
+}
+
 /** One message's own part of a round's history, up to the moment when the programs came to rest. */
 export interface MessageHistory {
   /** Its place among the round's messages, and what a user's database calls it. */
@@ -67,6 +74,7 @@ export interface MessageHistory {
   strikes: { at: number; downAt: number }[];
   crashes: Crash[];
   unrest: Unrest | null;
+  strayEvent?: StrayEvent;
 }
 
 /** What one source of evidence says has been done. */

@@ -45,6 +45,8 @@ export interface Visit {
   settledAt: number | null;
   /** How many steps it had when a fault first struck it; null if none did. */
   struckAfter: number | null;
+  /** Of a delivery for a request: its queue, and whether it was published before any fault had struck that request. */
+  origin?: { queue: string; predatesHarm: boolean };
   /** Set once the process that got it has ended. */
   orphaned?: true;
 }

@@ -1,6 +1,14 @@
-import { type EffectCount, type MessageHistory, showsWork, type Unrest } from "../history/one-by-one.ts";
+import {
+  type EffectCount,
+  type MessageHistory,
+  showsWork,
+  type StrayEvent,
+  type Unrest,
+} from "../history/one-by-one.ts";
 import type { HuntOutcome } from "../result/hunt.ts";
 import type { Effect } from "../scenario/schema/effects.ts";
+import { quote } from "../support/text.ts";
+import { strayEventDismissal } from "./dismissal.ts";
 import { fateOf, isDone, pathOf, showsEachOnce } from "./fate.ts";
 import { sendingOf } from "./faults.ts";
 import { isRequest, lasts, makesNoRequest, writes } from "./harms/harm.ts";
@@ -60,6 +68,12 @@ const WHY = {
   retriedUnreadable:
     "An unreadable message was still being retried when the hunt ended. To see whether that ends, raise drain.",
 };
+
+function doubtOn({ queue }: StrayEvent): string {
+  return `A request failed and changed nothing, but a consumer got a message for it from the queue ${
+    quote(queue)
+  }. If that is the usual event, it tells of work that was never saved. ${strayEventDismissal(queue)}`;
+}
 
 function unknown(why: string | null, next: "again" | "wait" | "nothing"): Verdict {
   return { result: "unknown", why, next };
@@ -155,6 +169,7 @@ class Checker {
     const untested = missed?.(run) ?? null;
     if (untested !== null) return unknown(untested, "again");
     if (open.length > 0) return { result: "parked" };
+    if (own.strayEvent && count.voided!.includes(own.number)) return unknown(doubtOn(own.strayEvent), "again");
     if (this.#lacksDelivery) return unknown(WHY.undelivered, "again");
     if (!showsEachOnce(lesson.paths[trial.path], count, lesson)) return unknown(null, "nothing");
     const fates = counted.map((message) => fateOf(message, count, lesson));

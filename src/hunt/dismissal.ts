@@ -23,8 +23,14 @@ function unusualTables({ suspicions: [{ trial, failure: { message } }] }: Window
   return [...new Set(steps.flatMap(({ name }) => /\bINSERT (\w+)/.exec(name)?.[1] ?? []))];
 }
 
+export function strayEventDismissal(queue: string): string {
+  const flag = flagsFor("ignore", [`queue ${queue}`]);
+  return `If a failed request may send a message there, as a log or a notice of the failure, hunt with ${flag}.`;
+}
+
 /** An API may log a request that it refuses, or mark its row as failed. One that it accepts has no such excuse. */
-function ofRequest({ message, differences }: Failure, { effects }: Lesson): string {
+function ofRequest({ message, differences, isVoid }: Failure, { effects }: Lesson): string {
+  if (isVoid && message.strayEvent) return strayEventDismissal(message.strayEvent.queue);
   if (answerIn(message.visits)?.accepts !== false) return "";
   const present = effects!.filter(({ of, kind }) =>
     kind === "adds" && !differences.some(({ effect }) => effect.kind === kind && effect.of === of)

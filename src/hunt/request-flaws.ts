@@ -32,7 +32,7 @@ function lossOf({ suspicions: [{ trial, run, failure }] }: Window, lesson: Lesso
   if (HARM_KINDS[harm].family === "broker" && failure.message === run.own) {
     return taken.some(({ transient }) => transient) ? "transient-message" : null;
   }
-  if (failure.isVoid) {
+  if (failure.isVoid && !failure.message.strayEvent) {
     const answer = own.findIndex(({ kind }) => kind === "answer");
     if (!own.slice(0, answer).some(isSaving) && own.slice(answer).some(isSaving)) return "answered-early";
     // Without a confirm, the API never learns that its publish failed.

@@ -1,5 +1,5 @@
 import { differenceWords } from "../effects/wording.ts";
-import { answerWords } from "../history/answer-words.ts";
+import { answerWords, strayEventWords } from "../history/answer-words.ts";
 import { isRequestVisit } from "../history/answers.ts";
 import { isOfApi, type MessageHistory } from "../history/one-by-one.ts";
 import { opensConnection } from "../history/visits.ts";
@@ -68,7 +68,8 @@ function damageWords({ outcome, source, group, message: { unrest, crashes } }: F
 }
 
 /** How a summary starts in a hunt that sends requests; null where a consumer is stuck, which is told as in any hunt. */
-function requestDamage({ outcome, isVoid, message: { unrest } }: Failure): string | null {
+function requestDamage({ outcome, isVoid, message: { unrest, strayEvent } }: Failure): string | null {
+  if (outcome === "lost" && isVoid && strayEvent) return "An event is delivered for a request that was never saved";
   if (outcome === "lost") return isVoid ? "An accepted request is lost" : "A request is left half done";
   if (outcome === "duplicated") return "A request's work is done twice";
   if (unrest!.kind === "silent") return "The API goes on accepting requests, and nothing is published any more,";
@@ -152,7 +153,7 @@ export function evidenceOf({ failure, run }: Suspicion): string {
     const time = outcome === "lost"
       ? ` No message was in a queue, and Harrier waited ${formatTime(waited)} for the rest.`
       : "";
-    return `${whose}The request ${answerWords(message)}.${inState}${time}`;
+    return `${whose}The request ${answerWords(message)}${strayEventWords(message)}.${inState}${time}`;
   }
   if (outcome === "duplicated") {
     return source === "state"

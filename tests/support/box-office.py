@@ -19,7 +19,7 @@ PARTS, FLAWS = sys.argv[1].split("+"), set(sys.argv[2:])
 FAILURES = (psycopg2.Error, pika.exceptions.AMQPError, OSError)
 SCHEMA = """
     select pg_advisory_xact_lock(1);
-    create table if not exists bookings (id serial primary key, seat text, request text unique);
+    create table if not exists bookings (id serial primary key, seat text, request text unique, printed bool default false);
     create table if not exists outbox (id serial primary key, event text);
     create table if not exists tickets (booking int primary key);
     create table if not exists paper (sheets int);
@@ -128,6 +128,8 @@ class Api(BaseHTTPRequestHandler):
                 has_failed.set()
             if "locks-out" in FLAWS:
                 Path("locked-out").touch()
+            if "reports-failure" in FLAWS:
+                Links().publish('{"booking": null}')
             self.answer(200, b'{"errors": ["sorry"]}')
 
 
@@ -150,7 +152,11 @@ def printer():
 
     def on_booking(channel, method, _properties, body):
         with links.transaction():
-            if "saves-no-ticket" not in FLAWS and links.run("insert into tickets values (%(booking)s) on conflict do nothing returning 1", json.loads(body)):
+            if "marks-booking" in FLAWS:
+                # It waits for the API's transaction, and does nothing for a booking that is not there.
+                links.run("lock table bookings in share row exclusive mode")
+                links.run("update bookings set printed = true where id = %(booking)s", json.loads(body))
+            elif "saves-no-ticket" not in FLAWS and links.run("insert into tickets values (%(booking)s) on conflict do nothing returning 1", json.loads(body)):
                 links.run("update paper set sheets = sheets - 1")
         channel.basic_ack(method.delivery_tag)
 

@@ -93,6 +93,13 @@ test("a relay of its own is hunted too, and what reaches a queue that nothing re
 test.each([
   ["no-outbox", [], "lost", /half done if the API is killed.*"database COMMIT" and "publish to booked"/, "an outbox"],
   ["publishes-first", also("printer"), "lost", /half done.*bookings gained 0 rows/, "only what has been committed"],
+  [
+    "publishes-first",
+    also("printer", "marks-booking"),
+    "lost",
+    /An event is delivered for a request that was never saved.*bookings gained 0 rows/,
+    "only what has been committed",
+  ],
   ["answers-first", [], "lost", /An accepted request is lost/, "only after its transaction has committed"],
   [
     "forgets-key is-busy",
@@ -116,6 +123,14 @@ test.each([
 test("a lost event is no pass where its consumer changes nothing", async () => {
   const run = await huntOf([...BOOK, "--budget", "10s"], office("api+printer", "no-outbox", "saves-no-ticket"));
   expect([run.code, run.hunt.unjudged.join(" ")]).toEqual([3, expect.stringContaining("not seen to reach a consumer")]);
+});
+
+test("a message that may only report a failure is no finding, and no pass until its queue is ignored", async () => {
+  const reporting = (...flags) =>
+    huntOf([...BOOK, ...flags, ...also("printer", "marks-booking")], office("api+relay", "reports-failure"));
+  const [unsure, told] = await Promise.all([reporting(), reporting("--ignore", "queue booked")]);
+  expect([unsure.code, unsure.hunt.findings, told.code]).toEqual([3, [], 0]);
+  expect(unsure.hunt.unjudged).toEqual([expect.stringContaining("hunt with --ignore 'queue booked'")]);
 });
 
 test("a message that waits in an unread queue is counted, and one that cannot be counted is no pass", async () => {

@@ -70,8 +70,10 @@ export class RequestSteps extends ProgramSteps {
     const visit = mayCount || trail.deliveriesOf(envelope) !== null
       ? this.#placed(`publish ${envelope.exchange} ${envelope.key}`, this.#current(true))
       : undefined;
-    if (visit) trail.notePublish(message, visit.key);
-    this.hasStarted ||= visit !== undefined;
+    if (!visit) return undefined;
+    const isUnharmed = this.steps.log.visitsOf(visit.key).every(({ struckAfter }) => struckAfter === null);
+    trail.notePublish(message, visit.key, isUnharmed);
+    this.hasStarted = true;
     return visit;
   }
 

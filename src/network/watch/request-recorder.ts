@@ -40,9 +40,10 @@ export class RequestRecorder implements Recorder {
 
   recordReport(): void {}
 
-  #deliver({ delivery: number, queue: name, autoAck }: Deliver, { deliveries }: ConnectionState): void {
+  #deliver({ delivery: number, queue: name, autoAck, message }: Deliver, { deliveries }: ConnectionState): void {
     const visit = this.steps.takeOpened();
     if (!visit) return;
+    visit.origin = { queue: name, predatesHarm: this.round.trail.predatesHarm(message) };
     const queue = this.round.declarations.positions.get(name)!;
     const delivery: Delivery = { ...UNKNOWN, key: visit.key, queue, origin: queue, at: this.round.now(), visit };
     this.steps.steps.log.expect(visit.key, -1);

@@ -15,8 +15,8 @@ export class RequestTrail {
   #first: number | null = null;
   /** The names of the requests to dependencies that an API has been seen to make before any delivery to it. */
   readonly beforeDelivery = new Set<string>();
-  /** By the checksum of a body: the request for which that was last published. */
-  readonly #published = new Map<number, number>();
+  /** By the checksum of a body: the request for which that was last published, and whether before any fault on it. */
+  readonly #published = new Map<number, { key: number; predatesHarm: boolean }>();
 
   constructor(readonly declarations: Declarations) {}
 
@@ -29,13 +29,18 @@ export class RequestTrail {
     this.#first ??= key;
   }
 
-  notePublish({ content }: Message, key: number): void {
-    this.#published.set(crc32(content), key);
+  notePublish({ content }: Message, key: number, predatesHarm: boolean): void {
+    const checksum = crc32(content);
+    if (this.#published.get(checksum)?.key !== key) this.#published.set(checksum, { key, predatesHarm });
+  }
+
+  predatesHarm({ content }: Message): boolean {
+    return this.#published.get(crc32(content))?.predatesHarm ?? false;
   }
 
   /** Null for a delivery before the first request. */
   keyOf({ content }: Message): number | null {
-    return this.#published.get(crc32(content)) ?? this.current;
+    return this.#published.get(crc32(content))?.key ?? this.current;
   }
 
   /** How many deliveries a publish calls for at once. Null if it reaches none of the round's queues, as a heartbeat. */

@@ -1,6 +1,6 @@
 import type { Accounts } from "../../effects/accounts.ts";
 import { differenceWords } from "../../effects/wording.ts";
-import { answerWords } from "../../history/answer-words.ts";
+import { answerWords, strayEventWords } from "../../history/answer-words.ts";
 import type { RequestFate } from "../../history/history.ts";
 import type { MessageHistory, Unrest } from "../../history/one-by-one.ts";
 import { formatTime, listed } from "../../metrics/format.ts";
@@ -24,7 +24,9 @@ export function fatesOf(sent: MessageHistory[], accounts: Accounts): RequestFate
     const how = unrest
       ? `after ${formatTime(unrest.waited)} ${UNFINISHED[unrest.kind]}`
       : listed(wrong.map((each) => differenceWords(...each)));
-    const told = how === "" ? null : `Request ${number} ${answerWords(request)}, and ${how}.`;
+    const told = how === ""
+      ? null
+      : `Request ${number} ${answerWords(request)}${strayEventWords(request)}, and ${how}.`;
     if (unrest || accounts.effects === null) return { number, fate: "undrained", isDuplicated, told };
     const fate = !accounts.lacksSome(account) ? "completed" : accounts.parkedIn(account).length > 0 ? "parked" : "lost";
     return { number, fate, isDuplicated, told };

@@ -2,6 +2,7 @@ import { answerIn, backoffAfter, invitesRetry, wasRefused } from "../../history/
 import { Identities } from "../../history/identities.ts";
 import { keyOf } from "../../history/identity.ts";
 import type { MessageHistory, Sending, Unrest, Waits } from "../../history/one-by-one.ts";
+import { strayEventIn } from "../../history/stray-event.ts";
 import type { TapProcess } from "../../launch/tap-process.ts";
 import { formatTime } from "../../metrics/format.ts";
 import type { Fault } from "../../scenario/schema/schema.ts";
@@ -88,7 +89,7 @@ export class OneByOne {
       unrest = await this.#rest.waitFor({ ...awaited, waits: { ...order.waits, through: null } }, deliveries + 1);
     }
     const { visits, deliveries } = await abortable(this.tap.visitsOf(key), signal);
-    const history = {
+    const history: MessageHistory = {
       number,
       id: this.#identities.nameOf(producer, sequence),
       route: routeOf(workload, number),
@@ -101,10 +102,7 @@ export class OneByOne {
       crashes: [...this.#rest.crashes()].flatMap(([life, crash]) => earlier.has(life) ? [] : crash),
       unrest,
     };
-    if (this.#requests) this.requests.set(number, history);
-    for (let each = number; this.#requests && each < this.next; each++) {
-      this.state!.accounts.all.get(each)!.isRefused = wasRefused(await this.#visitsOf(each));
-    }
+    if (this.#requests) await this.#noteAnswers(history, this.state!);
     await this.state?.settle();
     return history;
   }
@@ -146,6 +144,17 @@ export class OneByOne {
 
   positionOf(worker: Worker): number {
     return positionOf(this.context.workload, worker);
+  }
+
+  /** Notes which requests may have none of their effects, of this one and those that overtook it. */
+  async #noteAnswers(request: MessageHistory, state: StateWatch): Promise<void> {
+    const { number, visits } = request;
+    this.requests.set(number, request);
+    for (let each = number; each < this.next; each++) {
+      state.accounts.all.get(each)!.isRefused = wasRefused(await this.#visitsOf(each));
+    }
+    request.strayEvent = strayEventIn(visits, this.requests.get(0)!.visits, (queue) => state.ignoresQueue(queue));
+    state.accounts.all.get(number)!.hasStrayEvent = request.strayEvent?.isCertain ?? false;
   }
 
   async #visitsOf(number: number): Promise<MessageHistory["visits"]> {

@@ -98,6 +98,10 @@ export class StateWatch {
     return byRoute;
   }
 
+  ignoresQueue(name: string): boolean {
+    return isIgnored({ dependency: "broker", kind: "queues", of: name }, this.#ignore);
+  }
+
   /** Reads the state before and after the programs are watched idle. What changes meanwhile is no effect. */
   async watchIdle(watching: Promise<unknown>): Promise<void> {
     await Promise.all([this.#read("all"), watching]);

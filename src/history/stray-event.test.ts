@@ -1,0 +1,36 @@
+import { expect, test } from "bun:test";
+import { strayEventIn } from "./stray-event.ts";
+
+const [READ, WRITE] = [{ kind: "request", change: "none" }, { kind: "request", change: "lasting" }];
+const request = (steps, status, struckAfter = 1) => ({
+  steps: [{ kind: "call" }, ...steps, { kind: "answer", answer: { status, accepts: status < 300 } }],
+  struckAfter,
+});
+const delivery = ({ queue = "placed", predatesHarm = true, ...more } = {}) => (
+  { steps: [{ kind: "deliver" }], struckAfter: null, origin: { queue, predatesHarm }, ...more }
+);
+const LATE = { predatesHarm: false };
+
+test.each([
+  ["published before the harm", [WRITE], [delivery()], true],
+  ["published before the harm, and delivered after a notice", [WRITE], [delivery(LATE), delivery()], true],
+  ["delivered again", [WRITE], [delivery({ redelivered: true })], true],
+  ["of an API whose work is out of sight", [], [delivery()], true],
+  ["of such an API, whose consumer was killed too", [], [delivery({ orphaned: true })], false],
+  ["published after the harm", [WRITE], [delivery(LATE)], false],
+  ["in a queue that only failures reach", [WRITE], [delivery({ queue: "failed" })], undefined],
+  ["in a queue that is ignored", [WRITE], [delivery({ queue: "log" })], undefined],
+  ["of an API that only reads", [READ], [delivery()], undefined],
+  ["that no consumer got", [WRITE], [], undefined],
+])("a failed request's message %s", (_, steps, deliveries, isCertain) => {
+  const usual = [request(steps, 201, null), delivery(), delivery({ queue: "log" })];
+  const found = strayEventIn([request(steps, 500), ...deliveries], usual, (queue) => queue === "log");
+  expect(found).toEqual(isCertain === undefined ? undefined : { queue: "placed", isCertain });
+});
+
+test("neither an accepted request nor an undisturbed one has a stray event", () => {
+  const usual = [request([WRITE], 201, null), delivery()];
+  const found = [request([WRITE], 201), request([WRITE], 500, null)]
+    .map((visit) => strayEventIn([visit, delivery()], usual, () => false));
+  expect(found).toEqual([undefined, undefined]);
+});

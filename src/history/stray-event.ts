@@ -1,0 +1,26 @@
+import { isRequestVisit, wasRefused } from "./answers.ts";
+import type { StrayEvent } from "./one-by-one.ts";
+import type { Visit } from "./visits.ts";
+
+/**
+ * Finds the event of a harmed request that failed, if a consumer got one. `usual` has the visits of an undisturbed
+ * request, and only a queue that such a request's message goes through counts.
+ */
+export function strayEventIn(
+  visits: Visit[],
+  usual: Visit[],
+  isIgnored: (queue: string) => boolean,
+): StrayEvent | undefined {
+  if (!wasRefused(visits) || visits.every(({ struckAfter }) => struckAfter === null)) return undefined;
+  const asks = usual.find(isRequestVisit)?.steps.filter(({ kind }) => kind === "request") ?? [];
+  const saves = asks.some(({ change }) => change !== "none");
+  // An API that only reads saves nothing that its message could be without.
+  if (asks.length > 0 && !saves) return undefined;
+  const queues = usual.flatMap(({ origin }) => origin?.queue ?? []).filter((queue) => !isIgnored(queue));
+  const deliveries = visits.filter(({ origin }) => origin && queues.includes(origin.queue));
+  if (deliveries.length === 0) return undefined;
+  const { queue, predatesHarm } = (deliveries.find(({ origin }) => origin!.predatesHarm) ?? deliveries[0]).origin!;
+  // Where the API's own work is out of sight, all the work may be the consumer's, which a harm may have kept from it.
+  const isExcused = !saves && deliveries.some(({ redelivered, orphaned }) => redelivered || orphaned);
+  return { queue, isCertain: predatesHarm && !isExcused };
+}

@@ -51,7 +51,7 @@ export interface Flags {
   vary: Assignment[];
   /** Replace the top-level value and leave variants alone. */
   top: Assignment[];
-  /** Added to the top-level list. */
+  /** Added to each `allow`. */
   allow: Tree[];
 }
 
@@ -157,20 +157,30 @@ export function withFiles(scenario: Tree, flags: Flags, folder: string, problems
   }];
 }
 
-/** Nothing if there is no host to add, or if the scenario's `allow` is no list, which is then refused as it stands. */
-function allowing(scenario: Tree, hosts: Tree[]): Assignment[] {
-  const listed = find(scenario, ["allow"])?.value ?? [];
-  if (hosts.length === 0 || !Array.isArray(listed)) return [];
-  return [{ path: ["allow"], tree: { value: [...listed, ...hosts], origin: hosts[0].origin } }];
+/** Adds hosts to every `allow` of the scenario. One that is no list is left, to be refused as it stands. */
+function applyAllow({ top, variants, axes }: Outline, hosts: Tree[], report: Report): Outline {
+  const extended = (list: Tree | undefined): Tree => {
+    const listed = list?.value ?? [];
+    return Array.isArray(listed) ? { value: [...listed, ...hosts], origin: hosts[0].origin } : list!;
+  };
+  const within = (tree: Tree): Tree =>
+    overlay(tree, [{ path: ["allow"], tree: extended(find(tree, ["allow"])) }], report);
+  return {
+    top: within(top),
+    variants: variants.map(([name, tree]) => [name, find(tree, ["allow"]) ? within(tree) : tree]),
+    axes: axes.map((axis) => axis.path.join() === "allow" ? { ...axis, values: axis.values.map(extended) } : axis),
+  };
 }
 
 /** The outline that the scenario would have if the flags had been written into its file. */
 export function applyFlags(scenario: Tree, { set, vary, top, allow }: Flags, problems: Problems): Outline {
   const wide = set.filter(({ path }) => SCENARIO_WIDE.has(path[0]));
-  const outline = outlineOf(overlay(scenario, [...wide, ...top, ...allowing(scenario, allow)], problems.add), problems);
+  const outline = outlineOf(overlay(scenario, [...wide, ...top], problems.add), problems);
   for (const axis of vary.flatMap(({ path, tree }) => axisOf(path, tree, problems))) {
     const position = outline.axes.findIndex((other) => replaces(axis.path, other));
     outline.axes[position < 0 ? outline.axes.length : position] = axis;
   }
-  return set.filter((flag) => !wide.includes(flag)).reduce((so, flag) => applySet(so, flag, problems.add), outline);
+  const changed = set.filter((flag) => !wide.includes(flag))
+    .reduce((so, flag) => applySet(so, flag, problems.add), outline);
+  return allow.length > 0 ? applyAllow(changed, allow, problems.add) : changed;
 }

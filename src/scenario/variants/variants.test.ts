@@ -188,3 +188,12 @@ test("the resolved scenario loads to the same plan, and its settings pass as sav
     { seed: 1, numRuns: 100 },
   );
 });
+
+test("--allow adds its host to whichever list a variant gets", () => {
+  const allowed = (scenario, flags) =>
+    each(plan(scenario, { allow: ["api.test"], ...flags }), ({ allow }) => allow.join(" "));
+  const variants = { plain: {}, own: { allow: ["own.test"] } };
+  expect(allowed({ allow: ["top.test"], variants })).toEqual(["top.test api.test", "own.test api.test"]);
+  expect(allowed({}, { set: ["allow=[set.test]"] })).toEqual(["set.test api.test"]);
+  expect(allowed({ vary: { allow: [["a.test"], []] } })).toEqual(["a.test api.test", "api.test"]);
+});

@@ -311,20 +311,24 @@ class Tap {
 
   /** Whether another group that passes messages on has some in hand, or is away while more may wait in its queue. */
   #mayBeFed({ role, index }: Author): boolean {
-    const { workload: { consumers }, places } = this.#job;
-    const own = role === "consumer" ? groupOf(consumers, index).position : null;
+    if (role !== "consumer") return false;
+    const { consumers } = this.#job.workload;
     const sightings = new Map(this.#processes.values().map(({ watch }) => [placeName(watch.author), watch.sighting]));
-    return own !== null && places.filter(({ role }) => role === "consumer").some((place) => {
-      const [{ position }, other] = [groupOf(consumers, place.index), sightings.get(placeName(place))];
-      return position !== own && this.#round.forwarders.has(position) && (!other?.connected || other.holding > 0);
+    return this.#consumersOutside(groupOf(consumers, index).position).some((place) => {
+      const other = sightings.get(placeName(place));
+      const forwards = this.#round.forwarders.has(groupOf(consumers, place.index).position);
+      return forwards && (!other?.connected || other.holding > 0);
     });
   }
 
   #othersHeldBy({ reaction, at }: Aim): Relay[] {
-    const { workload: { consumers }, places } = this.#job;
     if (reaction !== "hold-others" || typeof at === "string") return [];
-    return places.filter(({ role, index }) => role === "consumer" && groupOf(consumers, index).position !== at.group)
-      .map((place) => this.#relayOf(place));
+    return this.#consumersOutside(at.group).map((place) => this.#relayOf(place));
+  }
+
+  #consumersOutside(group: number): TapJob["places"] {
+    const { workload: { consumers }, places } = this.#job;
+    return places.filter(({ role, index }) => role === "consumer" && groupOf(consumers, index).position !== group);
   }
 
   #withdraw(id: number): void {

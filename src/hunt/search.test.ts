@@ -88,6 +88,13 @@ test("a program that also gets stuck does not use up the time for confirming its
   expect(record.found.map(({ finding }) => finding.outcome)).toContain("lost");
 });
 
+test("a program that is known never to subscribe again is not waited for after each further cut", async () => {
+  const { history: { rounds: [{ runs }] } } = await huntModel(FLAWS["never-resubscribes"], { depth: 1 });
+  const waits = runs.filter(({ own }) => own.unrest).map(({ own }) => own.unrest.waited);
+  // A cut, its confirmation, and the first stall, which is a harm of another kind.
+  expect(waits).toEqual([5000, 20_000, 5000, 1000, 1000, 1000, 1000]);
+});
+
 describe("losses that a living process could still mend", () => {
   const TWO_LOSSES = { work: "marks-first", onError: "retry-then-ack" };
   const lastAlone = ({ history: { rounds: [{ runs }] } }) => runs.filter(({ alone }) => alone).slice(-2);

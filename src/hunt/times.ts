@@ -7,6 +7,8 @@ export const TIMES = {
    * usually take. That decides nothing: a trial that runs out of it is run again, and gets the whole of `drain`.
    */
   patience: 5000,
+  /** In place of that, for a program that a finding shows to stay away, after a kind of harm that has kept it away before. */
+  knownAbsence: 1000,
   /** The quiet after each group's last step. A harm can leave a second copy on its way through the broker. */
   afterLastStep: { undisturbed: 5, harmed: 30 },
   /** A timed strike cannot be placed with any certainty within a shorter gap between two steps. */

@@ -2,6 +2,7 @@ import { sendUntilThrough } from "../history/answers.ts";
 import type { Count, MessageHistory, Waits } from "../history/one-by-one.ts";
 import { fateOf, isDone } from "./fate.ts";
 import { faultsOf, needsTwoInstances, sendingOf } from "./faults.ts";
+import { HARM_KINDS } from "./harms/harms.ts";
 import type { FactsByRoute, Subject } from "./subject.ts";
 import { TIMES } from "./times.ts";
 import { type HuntRound, lastStrike, type Lesson, type Run, type Trial } from "./trial.ts";
@@ -10,6 +11,11 @@ import { unrestTold } from "./wording.ts";
 
 /** Undisturbed messages that show whether two instances work side by side at all. */
 const TO_TRY_TWO = 4;
+
+function kindOfHarm(trial: Trial): string {
+  const { group, harm, dependency } = lastStrike(trial);
+  return JSON.stringify([group, HARM_KINDS[harm].family, dependency]);
+}
 
 /** The programs fail on undisturbed messages, even after a restart. The message says how. */
 export class Unrevivable extends Error {}
@@ -31,6 +37,8 @@ export class TrialRunner {
   /** The position of the group that has two instances just now. */
   #doubled: number | null = null;
   #patience = TIMES.patience;
+  /** The groups that have stayed away from the broker for all the time there is, and the kinds of harm that any has stayed away after. */
+  readonly #absent = { groups: new Set<string>(), after: new Set<string>() };
   /** Set once a harm has left lasting damage, which only a count after every trial keeps from spoiling the next. */
   #isWary = false;
   #nextCountAt = 0;
@@ -86,7 +94,13 @@ export class TrialRunner {
     }
     const before = this.#undisturbed.filter((message) => message.route === route).slice(-this.#instances);
     const faults = faultsOf(trial, lesson, again);
-    const own = await subject.send(sendingOf(trial), faults, this.#waitsFor(route, "harmed", alone));
+    const waits = this.#waitsFor(route, "harmed", alone);
+    if (!alone && this.#leavesAbsent(trial)) waits.away = TIMES.knownAbsence;
+    const own = await subject.send(sendingOf(trial), faults, waits);
+    if (own.unrest?.kind === "away") {
+      this.#absent.after.add(kindOfHarm(trial));
+      if (alone) this.#absent.groups.add(lesson.groups[own.unrest.group]);
+    }
     this.#undisturbed = [];
     const isHeldUnreadable = sendingOf(trial) === "unreadable" && own.unrest?.kind === "held";
     if (isHeldUnreadable) await this.#sendUndisturbed(false, 0);
@@ -116,6 +130,11 @@ export class TrialRunner {
   /** Whether a count has shown that the undisturbed messages after a run have worked. */
   worksAfter({ after }: Run): boolean {
     return after.length > 0 && after.every(({ number }) => this.round.worked.includes(number));
+  }
+
+  /** Whether a harm of this kind has kept its group away before, and that group is known never to come back. */
+  #leavesAbsent(trial: Trial): boolean {
+    return this.#absent.groups.has(lastStrike(trial).group) && this.#absent.after.has(kindOfHarm(trial));
   }
 
   get #instances(): number {

@@ -9,14 +9,16 @@ const request = (steps, status, struckAfter = 1) => ({
 const delivery = ({ queue = "placed", predatesHarm = true, ...more } = {}) => (
   { steps: [{ kind: "deliver" }], struckAfter: null, origin: { queue, predatesHarm }, ...more }
 );
+/** Stands for a write that is no step. */
+const UNSEEN = { kind: "none" };
 const LATE = { predatesHarm: false };
 
 test.each([
   ["published before the harm", [WRITE], [delivery()], true],
   ["published before the harm, and delivered after a notice", [WRITE], [delivery(LATE), delivery()], true],
   ["delivered again", [WRITE], [delivery({ redelivered: true })], true],
-  ["of an API whose work is out of sight", [], [delivery()], true],
-  ["of such an API, whose consumer was killed too", [], [delivery({ orphaned: true })], false],
+  ["of an API whose work is out of sight", [READ, UNSEEN], [delivery()], true],
+  ["of such an API, whose consumer was killed too", [UNSEEN], [delivery({ orphaned: true })], false],
   ["published after the harm", [WRITE], [delivery(LATE)], false],
   ["in a queue that only failures reach", [WRITE], [delivery({ queue: "failed" })], undefined],
   ["in a queue that is ignored", [WRITE], [delivery({ queue: "log" })], undefined],
@@ -24,13 +26,16 @@ test.each([
   ["that no consumer got", [WRITE], [], undefined],
 ])("a failed request's message %s", (_, steps, deliveries, isCertain) => {
   const usual = [request(steps, 201, null), delivery(), delivery({ queue: "log" })];
-  const found = strayEventIn([request(steps, 500), ...deliveries], usual, (queue) => queue === "log");
+  const found = strayEventIn([request(steps, 500), ...deliveries], usual, {
+    isIgnored: (queue) => queue === "log",
+    hasUnseenWrites: steps.includes(UNSEEN),
+  });
   expect(found).toEqual(isCertain === undefined ? undefined : { queue: "placed", isCertain });
 });
 
 test("neither an accepted request nor an undisturbed one has a stray event", () => {
   const usual = [request([WRITE], 201, null), delivery()];
   const found = [request([WRITE], 201), request([WRITE], 500, null)]
-    .map((visit) => strayEventIn([visit, delivery()], usual, () => false));
+    .map((visit) => strayEventIn([visit, delivery()], usual, { isIgnored: () => false }));
   expect(found).toEqual([undefined, undefined]);
 });

@@ -2,6 +2,12 @@ import { isRequestVisit, wasRefused } from "./answers.ts";
 import type { StrayEvent } from "./one-by-one.ts";
 import type { Visit } from "./visits.ts";
 
+interface StrayEventSetting {
+  isIgnored(queue: string): boolean;
+  /** Whether some store is written to without a step that shows it, as an SQLite file is. */
+  hasUnseenWrites: boolean;
+}
+
 /**
  * Finds the event of a harmed request that failed, if a consumer got one. `usual` has the visits of an undisturbed
  * request, and only a queue that such a request's message goes through counts.
@@ -9,13 +15,13 @@ import type { Visit } from "./visits.ts";
 export function strayEventIn(
   visits: Visit[],
   usual: Visit[],
-  isIgnored: (queue: string) => boolean,
+  { isIgnored, hasUnseenWrites }: StrayEventSetting,
 ): StrayEvent | undefined {
   if (!wasRefused(visits) || visits.every(({ struckAfter }) => struckAfter === null)) return undefined;
   const asks = usual.find(isRequestVisit)?.steps.filter(({ kind }) => kind === "request") ?? [];
   const saves = asks.some(({ change }) => change !== "none");
-  // An API that only reads saves nothing that its message could be without.
-  if (asks.length > 0 && !saves) return undefined;
+  // An API that saves nothing leaves all the work to its consumers, so its message is the order itself.
+  if (!saves && !hasUnseenWrites) return undefined;
   const queues = usual.flatMap(({ origin }) => origin?.queue ?? []).filter((queue) => !isIgnored(queue));
   const deliveries = visits.filter(({ origin }) => origin && queues.includes(origin.queue));
   if (deliveries.length === 0) return undefined;

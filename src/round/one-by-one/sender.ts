@@ -153,7 +153,12 @@ export class OneByOne {
     for (let each = number; each < this.next; each++) {
       state.accounts.all.get(each)!.isRefused = wasRefused(await this.#visitsOf(each));
     }
-    request.strayEvent = strayEventIn(visits, this.requests.get(0)!.visits, (queue) => state.ignoresQueue(queue));
+    request.strayEvent = strayEventIn(visits, this.requests.get(0)!.visits, {
+      isIgnored: (queue) => state.ignoresQueue(queue),
+      hasUnseenWrites: Object.values(this.context.workload.dependencies ?? {}).some((each) =>
+        each.sqlite ?? each.state
+      ),
+    });
     state.accounts.all.get(number)!.hasStrayEvent = request.strayEvent?.isCertain ?? false;
   }
 

@@ -69,7 +69,7 @@ function spanOf(trial: Trial, { own: { visits, strikes } }: Run): Trial["span"] 
   return place > trial.span[1] ? [place, place] : trial.span;
 }
 
-const failuresOf = (verdict: Verdict): Failure[] => verdict.result === "failed" ? verdict.failures : [];
+export const failuresOf = (verdict: Verdict): Failure[] => verdict.result === "failed" ? verdict.failures : [];
 export const damageOf = ({ outcome, group, message }: Failure): string =>
   `${outcome} ${group} ${outcome === "stuck" ? message.unrest!.kind : ""}`;
 

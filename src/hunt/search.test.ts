@@ -95,6 +95,21 @@ test("a program that is known never to subscribe again is not waited for after e
   expect(waits).toEqual([5000, 20_000, 5000, 1000, 1000, 1000, 1000]);
 });
 
+test("a loss that first shows while a duplicate is being confirmed gets no wait, since that could not confirm it", async () => {
+  class LosesOneByChance extends ModelledService {
+    #lost;
+
+    async send(sending, faults, waits) {
+      const message = await super.send(sending, faults, waits);
+      if (faults.length > 0 && waits.away === Infinity) delete this.effects[this.#lost ??= message.number];
+      return message;
+    }
+  }
+  const { history: { rounds: [{ runs }] } } = await huntModel(FLAWS["not-idempotent"], { Service: LosesOneByChance });
+  const [confirming, next] = runs.slice(runs.findIndex(({ alone }) => alone));
+  expect(next.own.sentAt - confirming.own.endedAt).toBeLessThan(1000);
+});
+
 describe("losses that a living process could still mend", () => {
   const TWO_LOSSES = { work: "marks-first", onError: "retry-then-ack" };
   const lastAlone = ({ history: { rounds: [{ runs }] } }) => runs.filter(({ alone }) => alone).slice(-2);
@@ -143,10 +158,10 @@ describe("with more losses than there is time to wait for", () => {
     await expect(search.run()).rejects.toThrow("confirm api, publish to events, kill-before");
   });
 
-  test("a cut shares a wait in place of a kill that does the same damage, and could not share it", async () => {
+  /** The trials that share the last wait of a whole hunt. Each does what it did at first, but the `passing` one passes. */
+  async function lastWait(passing) {
     const [history] = await loadHistories(join(import.meta.dirname, "../../tests/support/hunt-histories/every-trial"));
     const round = history.rounds.pop();
-    // The hunt as it was before its last wait. Each trial then does what it did the first time.
     round.runs = round.runs.filter(({ own }) => own.sentAt < 234_000);
     const shared = [];
     const runner = {
@@ -156,8 +171,8 @@ describe("with more losses than there is time to wait for", () => {
       count() {},
       worksAfter: () => true,
       run(trial, position) {
-        shared.push(nameOf(trial));
-        return round.runs.find((run) => run.trial === position);
+        const isPassing = shared.push(nameOf(trial)) - 1 === passing;
+        return { ...isPassing ? round.runs[0] : round.runs.find((run) => run.trial === position), trial: position };
       },
     };
     const search = new Search(history, runner, {
@@ -167,10 +182,19 @@ describe("with more losses than there is time to wait for", () => {
       onCount: () => shared.length > 0 && Promise.reject(new Error("the wait is over")),
     });
     await expect(search.run()).rejects.toThrow("the wait is over");
+    return shared;
+  }
+
+  test("a cut shares a wait in place of a kill that does the same damage, and could not share it", async () => {
+    const shared = await lastWait();
     expect(shared.filter((name) => name.includes("kill"))).toEqual(["api, database COMMIT, kill-before"]);
     expect(shared).toEqual(
       expect.arrayContaining(["consumer 1, database COMMIT, cut-after", "consumer 2, database BEGIN, cut-before"]),
     );
+  });
+
+  test("a trial that does not fail again keeps no other from sharing the wait", async () => {
+    expect(await lastWait(1)).toEqual(await lastWait());
   });
 
   test("a harm that also cost the next request its work shares no wait", async () => {

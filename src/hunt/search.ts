@@ -1,11 +1,11 @@
 import { formatTime } from "../metrics/format.ts";
 import { sum } from "../support/sum.ts";
-import { check, type Failure } from "./check.ts";
+import { check, type Verdict } from "./check.ts";
 import { deeperTrials } from "./deeper.ts";
 import { DEEPER_SHARE, estimateOf } from "./estimate.ts";
 import { needsTwoInstances, sendingOf } from "./faults.ts";
 import { HARM_KINDS } from "./harms/harms.ts";
-import { judge, type Standing, type Suspicion } from "./judge.ts";
+import { failuresOf, judge, type Standing, type Suspicion } from "./judge.ts";
 import { crashedIn, inSharingOrder, mayJoin, spares } from "./shared-wait.ts";
 import { TIMES } from "./times.ts";
 import type { TrialRunner } from "./trial-runner.ts";
@@ -211,10 +211,10 @@ export class Search {
     const tried = new Set([first.trial]);
     for (const question of surest.flatMap(({ trial }) => questions.filter(([each]) => each.trial === trial))) {
       if (question.some(({ trial }) => tried.has(trial))) continue;
-      const failures = runs.map((run) => this.#failuresOf(run));
-      // Where a run is not yet known to have failed, nothing says what its work may still come from.
-      if (failures.at(-1)!.length === 0 || !runner.worksAfter(runs.at(-1)!) || needsTwoInstances(first.trial)) break;
-      const awaited = failures.flat();
+      // Where a run is undecided, nothing says what its work may still come from.
+      const isUndecided = this.#verdictOn(runs.at(-1)!).result === "unknown";
+      if (isUndecided || !runner.worksAfter(runs.at(-1)!) || needsTwoInstances(first.trial)) break;
+      const awaited = runs.flatMap((run) => failuresOf(this.#verdictOn(run)));
       const next = question.find((each) =>
         mayJoin(each, awaited, this.#lesson) && this.#costOfConfirming(each) <= this.#left
       );
@@ -230,7 +230,8 @@ export class Search {
       runs.push(run);
     }
     for (;;) {
-      const standings = judge({ ...history, rounds: [{ ...runner.round, runs }] });
+      const awaited = runs.filter((run) => this.#needsWait(run));
+      const standings = judge({ ...history, rounds: [{ ...runner.round, runs: awaited }] });
       const until = Math.max(
         ...standings.map(({ awaitedUntil, watchedUntil }) =>
           Math.max(awaitedUntil, first.failure.outcome === "duplicated" ? watchedUntil : 0)
@@ -252,9 +253,14 @@ export class Search {
     return run;
   }
 
-  #failuresOf(run: Run): Failure[] {
-    const verdict = check(this.history.trials[run.trial], run, this.runner.round, this.#lesson);
-    return verdict.result === "failed" ? verdict.failures : [];
+  #verdictOn(run: Run): Verdict {
+    return check(this.history.trials[run.trial], run, this.runner.round, this.#lesson);
+  }
+
+  /** A loss that a trial shows for the first time needs another run anyway, so no wait now could confirm it. */
+  #needsWait(run: Run): boolean {
+    const hasLostBefore = this.#standings[run.trial].suspicions.some(({ failure }) => failure.outcome === "lost");
+    return hasLostBefore || this.#verdictOn(run).result !== "failed";
   }
 
   /** Waits a little of the time until then, and counts again. */

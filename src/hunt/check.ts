@@ -8,9 +8,9 @@ import {
 import type { HuntOutcome } from "../result/hunt.ts";
 import type { Effect } from "../scenario/schema/effects.ts";
 import { quote } from "../support/text.ts";
-import { strayEventDismissal } from "./dismissal.ts";
 import { fateOf, isDone, pathOf, showsEachOnce } from "./fate.ts";
 import { sendingOf } from "./faults.ts";
+import { strayEventDismissal } from "./flag-words.ts";
 import { isRequest, lasts, makesNoRequest, writes } from "./harms/harm.ts";
 import { HARM_KINDS } from "./harms/harms.ts";
 import { TIMES } from "./times.ts";

@@ -2,18 +2,13 @@ import { answerIn } from "../history/answers.ts";
 import { stemOf } from "../history/visits.ts";
 import { listed } from "../metrics/format.ts";
 import { effectName, usualAmount } from "../scenario/schema/effects.ts";
-import { shellWord } from "../support/shell.ts";
 import { printable } from "../support/text.ts";
 import { inputOf } from "../workload/workload.ts";
 import type { Failure } from "./check.ts";
+import { flagsFor, strayEventDismissal } from "./flag-words.ts";
 import { writes } from "./harms/harm.ts";
 import type { Lesson } from "./trial.ts";
 import { effectsIn, type Window } from "./windows.ts";
-
-/** As in `--ignore a --ignore b`. */
-export function flagsFor(flag: string, names: string[]): string {
-  return printable(names.map((name) => `--${flag} ${shellWord(name)}`).join(" "));
-}
 
 /** The tables to which a lost message added a row, and to which no undisturbed one does. */
 function unusualTables({ suspicions: [{ trial, failure: { message } }] }: Window, lesson: Lesson): string[] {
@@ -21,11 +16,6 @@ function unusualTables({ suspicions: [{ trial, failure: { message } }] }: Window
   const steps = message.visits.flatMap((visit) => visit.steps)
     .filter((step) => writes(step) && !step.dropped && !usual.has(stemOf(step.name)));
   return [...new Set(steps.flatMap(({ name }) => /\bINSERT (\w+)/.exec(name)?.[1] ?? []))];
-}
-
-export function strayEventDismissal(queue: string): string {
-  const flag = flagsFor("ignore", [`queue ${queue}`]);
-  return `If a failed request may send a message there, as a log or a notice of the failure, hunt with ${flag}.`;
 }
 
 /** An API may log a request that it refuses, or mark its row as failed. One that it accepts has no such excuse. */

@@ -9,7 +9,7 @@ import { printable, quote } from "../support/text.ts";
 import { type Stay, staysOf } from "../workload/stays.ts";
 import { groupOf, inputOf, messageAt, type Workload } from "../workload/workload.ts";
 import type { Causers } from "./causers.ts";
-import { flagsFor } from "./dismissal.ts";
+import { flagsFor } from "./flag-words.ts";
 import { groupNamesOf, keyOfRoute } from "./paths.ts";
 
 const MOST_NAMED = 8;

@@ -40,3 +40,12 @@ test("a message rests soon after its last step, later without that, and never wh
   write.dropped = true;
   expect([...times, restsAt()]).toEqual([Infinity, 600, 1100, 105, 600]);
 });
+
+test("deliveries that a kill takes back out of the prefetch do not make a group's steps look rare", () => {
+  const log = new VisitLog(false, () => 0);
+  const visits = Array.from({ length: 10 }, (_, key) => log.open(key, 0, false));
+  for (const visit of visits) log.add(visit, { kind: "deliver", label: "deliver", change: "none" });
+  log.add(visits[0], { kind: "request", label: "COMMIT", dependency: "db", change: "lasting" });
+  for (const visit of visits) log.settle(visit, visit !== visits[0]);
+  expect(log.usualSteps(0)).toEqual(["db COMMIT"]);
+});

@@ -91,7 +91,9 @@ export class VisitLog {
 
   settle(visit: Visit, givenBack: boolean): void {
     visit.settledAt = this.#lastAt = visit.steps.at(-1)?.kind === "ack" ? visit.steps.at(-1)!.at : this.now();
-    this.#unsettled.delete(visit);
+    // A delivery that only waited in the prefetch says nothing of the steps that a message takes.
+    const wasUntouched = givenBack && visit.steps.at(-1)?.kind === "deliver";
+    if (this.#unsettled.delete(visit) && wasUntouched) this.#count(visit.group, "", -1);
     if (givenBack) this.#givenBack.add(visit);
     this.onChange?.();
   }
@@ -157,8 +159,8 @@ export class VisitLog {
     return Math.max(since, this.#lastAt) + (expectsMore ? Math.max(quiet, expected) : usual);
   }
 
-  #count(group: number, name: string): void {
+  #count(group: number, name: string, by = 1): void {
     const counts = this.#counts.get(group) ?? this.#counts.set(group, new Map()).get(group)!;
-    if (counts.has(name) || counts.size < MOST_NAMES) counts.set(name, (counts.get(name) ?? 0) + 1);
+    if (counts.has(name) || counts.size < MOST_NAMES) counts.set(name, (counts.get(name) ?? 0) + by);
   }
 }

@@ -233,6 +233,21 @@ test("a fault is not blamed for a refusal, or for a message that was gone before
   ]]);
 });
 
+test("a nack from a queue that a fault is taking away is put down to that fault", async () => {
+  const temporary = { pattern: "pub-sub", subscriptions: { a: {} }, queue: { temporary: true, durable: false } };
+  const deletion = kill(100, 900, { action: "delete-queue", target: "broker", index: null, life: null });
+  const codesOf = async (scenario, fault, endedAt) => {
+    const lives = [
+      producer(3, confirmed(1), [50, Kind.nacked, 0, 1, 1], [105, Kind.nacked, 0, 2, 1]),
+      { role: "consumer", endedAt, records: [done(10, 0)] },
+    ];
+    return (await account({ messages: 3, ...scenario }, lives, { faults: [fault] })).told.map(({ code }) => code);
+  };
+  expect(await codesOf(temporary, kill(100, 900), 101)).toEqual(["refused", "temporary-queue"]);
+  expect(await codesOf({}, deletion, null)).toEqual(["refused", "queue-deleted"]);
+  expect(await codesOf({}, kill(100, 900), 101)).toEqual(["refused", "refused"]);
+});
+
 test("what a producer had unconfirmed when it was frozen for good is put down to that", async () => {
   const freeze = kill(5, null, { action: "freeze", target: "producer", queues: [] });
   const lives = [producer(3, confirmed(1)), { role: "consumer", records: [done(2, 0)] }];

@@ -197,8 +197,7 @@ test("a deleted queue loses what is sent meanwhile, and a service that never sub
   });
   const [own, exits, idles] = result.variants.map(({ rounds }) => rounds[0]);
   for (const round of [own, exits]) {
-    const { refused: _, ...causes } = causesOf(round);
-    expect(causes).toEqual({ "queue-deleted": round.metrics.lost - round.metrics.nacked });
+    expect(causesOf(round)).toEqual({ "queue-deleted": round.metrics.lost });
     expect([round.metrics.undrained, round.conditions.disconnects, round.faults[0].queue]).toEqual([0, 0, "orders"]);
   }
   expect([own.metrics.lost >= 15, own.metrics.completed > 10, exits.restarts[0].fault]).toEqual([true, true, 0]);

@@ -39,58 +39,62 @@ function isStillRead({ ledger: { history, publishes: { breaks } }, place, since 
   );
 }
 
+function wentWithConsumer(loss: Loss): Cause | undefined {
+  const {
+    ledger: { deliveries: { tallies }, history: { faults, workload }, publishes: { vanishings } },
+    order,
+    obligation,
+    book,
+    since,
+    arrival,
+  } = loss;
+  if (!goesWithConsumer(loss.queue) || !isQueued(loss)) return;
+  const broke = order.breaksAt(loss.place).find((each) => {
+    const { fault, at, until, process } = each;
+    // The tap has seen when a program's queue was back. One that others still read was never gone.
+    if (process.program) {
+      return since <= vanishings.nextSubscription(loss.place, at) && !isStillRead(loss, each);
+    }
+    if (fault === null) return since <= until + REBINDING;
+    // A consumer that was silent learns only afterwards that the broker has dropped it.
+    const back = Math.max(
+      faults[fault].recoveredAt ?? Infinity,
+      effectsOf(faults[fault]).silences ? until + REBINDING : 0,
+    );
+    const newest = tallies.get(process)!.at(faults[fault]).newest.get(laneOf(book, obligation.sequence)) ?? -1;
+    return since <= back && (arrival || newest < obligation.sequence);
+  });
+  if (!broke) return;
+  const text = `meant for a temporary queue, which went with the connection of ${
+    workerName(broke.process, workload)
+  } when ${broke.told}`;
+  return { code: "temporary-queue", text, fault: broke.fault };
+}
+
+function deletedByFault(loss: Loss): Cause | undefined {
+  const { ledger: { history: { faults } }, order, obligation, arrival, inOrder, since } = loss;
+  const queues = queuesItMayHaveLeft(loss);
+  const fault = faults.findIndex((each) =>
+    effectsOf(each).deletesQueue && queues.includes(each.queues[0]) && since <= (each.recoveredAt ?? Infinity) &&
+    !(inOrder && !arrival && order.overtaken(each, obligation))
+  );
+  if (fault < 0) return;
+  const text = since < faults[fault].at
+    ? `queued when ${strikeOf(faults[fault])}`
+    : `sent while their queue was gone, after ${strikeOf(faults[fault])}`;
+  return { code: "queue-deleted", text, fault };
+}
+
+/** Whether a fault had begun to take the message's queue away by that time. */
+export function wasQueueGoing(loss: Loss, at: number): boolean {
+  return [wentWithConsumer(loss), deletedByFault(loss)]
+    .some((cause) => cause && cause.fault !== null && loss.ledger.history.faults[cause.fault].at <= at);
+}
+
 /** How messages go with their whole queue. */
 export const GONE_QUEUE_RULES: Rule[] = [
-  {
-    strength: "implied",
-    test(loss) {
-      const {
-        ledger: { deliveries: { tallies }, history: { faults, workload }, publishes: { vanishings } },
-        order,
-        obligation,
-        book,
-        since,
-        arrival,
-      } = loss;
-      if (!goesWithConsumer(loss.queue) || !isQueued(loss)) return;
-      const broke = order.breaksAt(loss.place).find((each) => {
-        const { fault, at, until, process } = each;
-        // The tap has seen when a program's queue was back. One that others still read was never gone.
-        if (process.program) {
-          return since <= vanishings.nextSubscription(loss.place, at) && !isStillRead(loss, each);
-        }
-        if (fault === null) return since <= until + REBINDING;
-        // A consumer that was silent learns only afterwards that the broker has dropped it.
-        const back = Math.max(
-          faults[fault].recoveredAt ?? Infinity,
-          effectsOf(faults[fault]).silences ? until + REBINDING : 0,
-        );
-        const newest = tallies.get(process)!.at(faults[fault]).newest.get(laneOf(book, obligation.sequence)) ?? -1;
-        return since <= back && (arrival || newest < obligation.sequence);
-      });
-      if (!broke) return;
-      const text = `meant for a temporary queue, which went with the connection of ${
-        workerName(broke.process, workload)
-      } when ${broke.told}`;
-      return { code: "temporary-queue", text, fault: broke.fault };
-    },
-  },
-  {
-    strength: "implied",
-    test(loss) {
-      const { ledger: { history: { faults } }, order, obligation, arrival, inOrder, since } = loss;
-      const queues = queuesItMayHaveLeft(loss);
-      const fault = faults.findIndex((each) =>
-        effectsOf(each).deletesQueue && queues.includes(each.queues[0]) && since <= (each.recoveredAt ?? Infinity) &&
-        !(inOrder && !arrival && order.overtaken(each, obligation))
-      );
-      if (fault < 0) return;
-      const text = since < faults[fault].at
-        ? `queued when ${strikeOf(faults[fault])}`
-        : `sent while their queue was gone, after ${strikeOf(faults[fault])}`;
-      return { code: "queue-deleted", text, fault };
-    },
-  },
+  { strength: "implied", test: wentWithConsumer },
+  { strength: "implied", test: deletedByFault },
   {
     strength: "implied",
     test(loss) {

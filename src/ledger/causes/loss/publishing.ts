@@ -5,6 +5,7 @@ import { idOf, NO_QUEUE } from "../../reading/numbered-history.ts";
 import { lastEvent } from "../../stories/case.ts";
 import { workerName } from "../cause.ts";
 import type { Loss, Rule } from "./evidence.ts";
+import { wasQueueGoing } from "./gone-queues.ts";
 
 /** A report is put down to a fault that came within so many milliseconds of it. */
 const NEAR = 1000;
@@ -102,7 +103,11 @@ export const PUBLISHING_RULES: Rule[] = [
       ) return;
       const [sent, refused] = [loss.sent!, lastEvent(events, "refused")];
       const broke = refused && refused.at >= sent.at ? undefined : breaks.next(sent.process, sent.at);
-      if (!broke) return refused && { code: "refused", text: "refused by the broker", fault: null };
+      if (!broke) {
+        // The broker nacks what reaches a queue while that is being deleted. The cause is then what deleted it.
+        if (!refused || wasQueueGoing(loss, refused.at)) return;
+        return { code: "refused", text: "refused by the broker", fault: null };
+      }
       const text = `sent by ${publisherOf(loss)}, and not yet confirmed when ${broke.told}`;
       return { code: "unconfirmed", text, fault: broke.fault };
     },

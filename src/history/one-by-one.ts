@@ -54,7 +54,7 @@ export interface Crash {
 /** A message that a consumer got for a request which was refused, or got no answer. */
 export interface StrayEvent {
   queue: string;
-  /** Whether it is the request's usual event. One that was published after the harm may only report the failure. */
+  /** Whether it is the request's usual event, and can be neither a log entry before it nor a notice of the failure. */
   isCertain: boolean;
 }
 

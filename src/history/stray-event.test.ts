@@ -33,6 +33,21 @@ test.each([
   expect(found).toEqual(isCertain === undefined ? undefined : { queue: "placed", isCertain });
 });
 
+test("a message is the event for certain only if all of the usual messages were published before the harm", () => {
+  const PUBLISH = { kind: "publish" };
+  const relayed = { steps: [PUBLISH], struckAfter: null };
+  const isCertain = (steps, struckAfter, usual) =>
+    strayEventIn([request(steps, 500, struckAfter), delivery()], [...usual, delivery()], { isIgnored: () => false })
+      .isCertain;
+  const twice = [request([WRITE, PUBLISH, PUBLISH], 201, null)];
+  expect([
+    isCertain([WRITE, PUBLISH, PUBLISH], 4, twice),
+    isCertain([WRITE, PUBLISH, PUBLISH], 3, twice),
+    isCertain([WRITE, PUBLISH, { ...PUBLISH, dropped: true }], 4, twice),
+    isCertain([PUBLISH, WRITE], 3, [request([PUBLISH, WRITE], 201, null), relayed]),
+  ]).toEqual([true, false, false, false]);
+});
+
 test("neither an accepted request nor an undisturbed one has a stray event", () => {
   const usual = [request([WRITE], 201, null), delivery()];
   const found = [request([WRITE], 201), request([WRITE], 500, null)]

@@ -1,6 +1,6 @@
 import { isRequestVisit, wasRefused } from "./answers.ts";
 import type { StrayEvent } from "./one-by-one.ts";
-import type { Visit } from "./visits.ts";
+import type { Step, Visit } from "./visits.ts";
 
 interface StrayEventSetting {
   isIgnored(queue: string): boolean;
@@ -28,5 +28,15 @@ export function strayEventIn(
   const { queue, predatesHarm } = (deliveries.find(({ origin }) => origin!.predatesHarm) ?? deliveries[0]).origin!;
   // Where the API's own work is out of sight, all the work may be the consumer's, which a harm may have kept from it.
   const isExcused = !saves && deliveries.some(({ redelivered, orphaned }) => redelivered || orphaned);
-  return { queue, isCertain: predatesHarm && !isExcused };
+  return { queue, isCertain: predatesHarm && !isExcused && sentAllBeforeHarm(visits, usual) };
+}
+
+/** Where some of a request's messages are still to come, the first may be a log entry, and the event among the rest. */
+function sentAllBeforeHarm(visits: Visit[], usual: Visit[]): boolean {
+  const { steps, struckAfter } = visits.find(isRequestVisit)!;
+  return publishesIn(steps.slice(0, struckAfter ?? Infinity)) >= publishesIn(usual.flatMap(({ steps }) => steps));
+}
+
+function publishesIn(steps: Step[]): number {
+  return steps.filter(({ kind, dropped }) => kind === "publish" && !dropped).length;
 }

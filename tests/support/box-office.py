@@ -69,6 +69,8 @@ class Links:
 
 
 def book(links, seat, key):
+    if "logs-first" in FLAWS:
+        links.publish('{"booking": null}')
     with links.transaction():
         if "forgets-key" in FLAWS:
             key = None

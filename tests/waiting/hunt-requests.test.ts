@@ -125,9 +125,12 @@ test("a lost event is no pass where its consumer changes nothing", async () => {
   expect([run.code, run.hunt.unjudged.join(" ")]).toEqual([3, expect.stringContaining("not seen to reach a consumer")]);
 });
 
-test("a message that may only report a failure is no finding, and no pass until its queue is ignored", async () => {
+test("a log entry or a notice of failure is no finding, and no pass until its queue is ignored", async () => {
   const reporting = (...flags) =>
-    huntOf([...BOOK, ...flags, ...also("printer", "marks-booking")], office("api+relay", "reports-failure"));
+    huntOf(
+      [...BOOK, ...flags, ...also("printer", "marks-booking")],
+      office("api+relay", "logs-first", "reports-failure"),
+    );
   const [unsure, told] = await Promise.all([reporting(), reporting("--ignore", "queue booked")]);
   expect([unsure.code, unsure.hunt.findings, told.code]).toEqual([3, [], 0]);
   expect(unsure.hunt.unjudged).toEqual([expect.stringContaining("hunt with --ignore 'queue booked'")]);

@@ -108,10 +108,8 @@ describe.each(SERIES)("on %s", (version) => {
       consumers: { heartbeat: "1s" },
       faults: [{ action: "freeze", target: "consumer", at: "300ms", downtime: "5s" }],
     });
-    // The broker nacks a publish that reaches the queue just as that is being deleted.
-    const { refused = 0, ...others } = causesOf(round);
-    expect(metrics.lost).toBeGreaterThan(refused);
-    expect([code, refused, others]).toEqual([0, metrics.nacked, { "temporary-queue": metrics.lost - refused }]);
+    expect(metrics.lost).toBeGreaterThan(metrics.nacked);
+    expect([code, causesOf(round)]).toEqual([0, { "temporary-queue": metrics.lost }]);
   });
 });
 

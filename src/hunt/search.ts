@@ -39,6 +39,7 @@ export class Search {
   readonly #lesson: Lesson;
   #standings: Standing[] = [];
   #windows: Window[] = [];
+  #questions: Suspicion[][] = [];
   /** What the trials so far were expected to take, and took. */
   readonly #spent = { estimated: 1000, actual: 1000 };
 
@@ -118,13 +119,14 @@ export class Search {
 
   /** The surest suspicion of each open question. */
   get #unconfirmed(): Suspicion[] {
-    const surest = openQuestions(this.#standings, this.#windows).map(([first]) => first);
+    const surest = this.#questions.map(([first]) => first);
     return surest.filter(({ trial }, place) => surest.findIndex((each) => each.trial === trial) === place);
   }
 
   #judge(): void {
     this.#standings = judge(this.history);
     this.#windows = windowsOf(this.#standings);
+    this.#questions = openQuestions(this.#standings, this.#windows);
   }
 
   #costOf(trial: Trial): number {
@@ -199,17 +201,33 @@ export class Search {
     await runner.count();
   }
 
-  /**
-   * Runs the first trial alone, and then leaves the programs undisturbed until its work has come or has had its time.
-   * Those of the others that cannot keep that work from coming are run before the wait, and share it. Where one could,
-   * another trial that settles the same question may take its place.
-   */
+  /** Runs the first trial alone, and then leaves the programs undisturbed until its work has come or has had its time. */
   async #confirm(surest: Suspicion[]): Promise<void> {
     const { history, runner } = this;
-    const [[first], questions] = [surest, openQuestions(this.#standings, this.#windows)];
+    const runs = await this.#runForOneWait(surest);
+    for (;;) {
+      const awaited = runs.filter((run) => this.#needsWait(run));
+      const standings = judge({ ...history, rounds: [{ ...runner.round, runs: awaited }] });
+      const until = Math.max(
+        ...standings.map(({ awaitedUntil, watchedUntil }) =>
+          Math.max(awaitedUntil, surest[0].failure.outcome === "duplicated" ? watchedUntil : 0)
+        ),
+      );
+      if (until <= runner.round.count.at || this.#left <= 0) break;
+      await this.#wait(until);
+    }
+    await runner.count();
+  }
+
+  /**
+   * Runs the first trial, and those of the others that cannot keep its work from coming, and gives the runs that can
+   * share a wait. Where a trial could keep that work away, another that settles the same question may take its place.
+   */
+  async #runForOneWait(surest: Suspicion[]): Promise<Run[]> {
+    const [{ runner }, [first]] = [this, surest];
     let runs = [await this.#runAlone(first)];
     const tried = new Set([first.trial]);
-    for (const question of surest.flatMap(({ trial }) => questions.filter(([each]) => each.trial === trial))) {
+    for (const question of surest.flatMap(({ trial }) => this.#questions.filter(([each]) => each.trial === trial))) {
       if (question.some(({ trial }) => tried.has(trial))) continue;
       // Where a run is undecided, nothing says what its work may still come from.
       const isUndecided = this.#verdictOn(runs.at(-1)!).result === "unknown";
@@ -229,18 +247,7 @@ export class Search {
       }
       runs.push(run);
     }
-    for (;;) {
-      const awaited = runs.filter((run) => this.#needsWait(run));
-      const standings = judge({ ...history, rounds: [{ ...runner.round, runs: awaited }] });
-      const until = Math.max(
-        ...standings.map(({ awaitedUntil, watchedUntil }) =>
-          Math.max(awaitedUntil, first.failure.outcome === "duplicated" ? watchedUntil : 0)
-        ),
-      );
-      if (until <= runner.round.count.at || this.#left <= 0) break;
-      await this.#wait(until);
-    }
-    await runner.count();
+    return runs;
   }
 
   async #runAlone({ trial }: Suspicion): Promise<Run> {

@@ -1,7 +1,16 @@
 import type { Survey } from "../effects/survey.ts";
 import { whyUseless } from "../history/answer-words.ts";
 import type { Count, MessageHistory, Waits } from "../history/one-by-one.ts";
-import { idleTimeOf, LEAST_QUIET, quietAfter, timeTaken, type Trace } from "../history/visits.ts";
+import {
+  idleTimeOf,
+  isThrough,
+  type LastStep,
+  LEAST_QUIET,
+  quietAfter,
+  timeTaken,
+  type Trace,
+  type Visit,
+} from "../history/visits.ts";
 import { unreadQueuesOf } from "../workload/unread-queues.ts";
 import { FIRST_WATCH, type Workload } from "../workload/workload.ts";
 import { type EffectPlan, planEffects } from "./effects.ts";
@@ -57,12 +66,18 @@ function withoutDependencies(workload: Workload, names: string[]): Workload {
     : { ...workload, dependencies: kept.length > 0 ? Object.fromEntries(kept) : undefined };
 }
 
+function lastStepsIn(visits: Visit[]): LastStep[] | null {
+  return lastStepsOf(visits.flatMap(({ group, steps }) => steps.map((step) => ({ ...step, group }))));
+}
+
 /** Sends undisturbed messages, and learns from them what the programs do and how to tell that they have finished. */
 export class Learner {
   readonly #sent: MessageHistory[] = [];
   readonly #groups: string[];
   /** By route, as its latest message showed them. */
   readonly #waits = new Map<string, Waits>();
+  /** The numbers of the messages that were waited for until a timer's turn, which makes its steps look usual. */
+  readonly #overwaited = new Set<number>();
   #late = 0;
   /** Why an undisturbed request shows nothing to test; null unless one does not. */
   #useless: string | null = null;
@@ -101,12 +116,17 @@ export class Learner {
       const fewest = this.#waits.size < routes ? 0 : Math.min(...this.#byRoute.map(({ length }) => length));
       const mayDo = fewest >= MESSAGES.least && subject.now() - began > TIMES.learning;
       // Among few messages, a slow poller's one write would look like a step that differs from message to message.
-      if (fewest >= most || (mayDo && learnPaths(this.#sent, this.#count, this.#groups, null).irregular.length === 0)) {
+      if (
+        fewest >= most || (mayDo && learnPaths(this.#samples, this.#count, this.#groups, null).irregular.length === 0)
+      ) {
         break;
       }
       const { route, unrest } = await this.#send();
-      const isEarly = this.#sent.filter((message) => message.route === route).length <= 2;
-      works = unrest === null && this.#useless === null && (!(isEarly || this.#late > 0) || await this.#awaitWork());
+      const onRoute = this.#sent.filter((message) => message.route === route);
+      works = unrest === null && this.#useless === null;
+      if (works && (this.#shortenWaits(onRoute) || onRoute.length <= 2 || this.#late > 0)) {
+        works = await this.#awaitWork();
+      }
     }
     if (this.#useless !== null) {
       return { failure: [...crashesTold(this.#sent.at(-1)!, this.#groups), this.#useless].join(" ") };
@@ -129,7 +149,7 @@ export class Learner {
     const [sent, count, trace] = [this.#sent, this.#count, await subject.trace()];
     const failure = failureAmong(sent, count, this.#groups);
     if (failure !== null) return { failure };
-    const { paths, ...odd } = learnPaths(sent, count, this.#groups, trace.pollPeriod);
+    const { paths, ...odd } = learnPaths(this.#samples, count, this.#groups, trace.pollPeriod);
     const { consumers, topology: { queues }, drain, oneByOne, api } = subject.workload;
     const turn = api && trace.pollPeriod !== null ? LEAST_QUIET + Math.min(QUICK_POLL, trace.pollPeriod) : 0;
     const lesson: Lesson = {
@@ -157,8 +177,13 @@ export class Learner {
     return { failure, workload, lesson, effects, trace, count, sent, ...odd };
   }
 
+  /** The messages that the paths are learned from. */
+  get #samples(): MessageHistory[] {
+    return this.#sent.filter(({ number }) => !this.#overwaited.has(number));
+  }
+
   get #byRoute(): MessageHistory[][] {
-    return [...Map.groupBy(this.#sent, ({ route }) => route).values()];
+    return [...Map.groupBy(this.#samples, ({ route }) => route).values()];
   }
 
   async #send(): Promise<MessageHistory> {
@@ -202,7 +227,7 @@ export class Learner {
   }
 
   #noteWaits({ route, visits }: MessageHistory, waits: Waits): void {
-    const steps = lastStepsOf(visits.flatMap(({ group, steps }) => steps.map((step) => ({ ...step, group }))));
+    const steps = lastStepsIn(visits);
     const quiet = quietAfter(visits, this.#trace.pollPeriod);
     // One message may have met a poller's turn by chance, so the others get the whole time for their last steps.
     this.#waits.set(route, {
@@ -211,6 +236,20 @@ export class Learner {
       through: steps && { steps, quiet: LEAST_QUIET },
       takes: timeTaken(visits),
     });
+  }
+
+  /**
+   * Waits no more for last steps that a route's latest message has done without, and says whether there were any. They
+   * may be those of a timer that is too slow to have been seen, and that fell into the first message by chance.
+   */
+  #shortenWaits(onRoute: MessageHistory[]): boolean {
+    const { route, visits } = onRoute.at(-1)!;
+    const [waits, steps] = [this.#waits.get(route)!, lastStepsIn(visits)];
+    if (this.#trace.pollPeriod !== null || !waits.through || isThrough(visits, waits.through.steps)) return false;
+    if (!steps || !onRoute.every((message) => isThrough(message.visits, steps))) return false;
+    this.#waits.set(route, { ...waits, through: { ...waits.through, steps } });
+    for (const { number } of onRoute.slice(1, -1)) this.#overwaited.add(number);
+    return true;
   }
 
   /** Counts until every message's work is there, or has had its time. False if some is missing. */

@@ -47,6 +47,10 @@ def send_outbox():
         sql("delete from outbox where id = %s", id)
 
 
+def sweep():
+    sql("insert into stored select id, id from outbox on conflict do nothing")
+
+
 def handle(channel, method, properties, body):
     id = body.decode() if "reads-body" in habits else properties.message_id
     if id.startswith("\x01"):
@@ -71,6 +75,9 @@ def handle(channel, method, properties, body):
     elif "sweeps" in habits:
         sql("insert into outbox values (%s) on conflict do nothing", id)
         channel.basic_ack(method.delivery_tag)
+        # A turn of the sweep may follow the first message by chance. Here one always does.
+        if id.endswith("-0"):
+            threading.Timer(0.3, sweep).start()
         return store(id)
     else:
         store(id, properties.message_id if "reads-body" in habits else None)
@@ -89,7 +96,7 @@ if "polls" in habits:
 if "outbox" in habits:
     every(0.3, send_outbox)
 if "sweeps" in habits:
-    every(3, lambda: sql("insert into stored select id, id from outbox on conflict do nothing"))
+    every(3, sweep)
 if "idles" in habits or "reads-at-start" in habits:
     sql("select count(*) from pg_class" if "reads-at-start" in habits else "select 1")
 

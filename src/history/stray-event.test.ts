@@ -45,7 +45,8 @@ test("a message is the event for certain only if all of the usual messages were 
     isCertain([WRITE, PUBLISH, PUBLISH], 3, twice),
     isCertain([WRITE, PUBLISH, { ...PUBLISH, dropped: true }], 4, twice),
     isCertain([PUBLISH, WRITE], 3, [request([PUBLISH, WRITE], 201, null), relayed]),
-  ]).toEqual([true, false, false, false]);
+    isCertain([PUBLISH, WRITE], 3, [request([PUBLISH, WRITE], 500, 3)]),
+  ]).toEqual([true, false, false, false, false]);
 });
 
 test("neither an accepted request nor an undisturbed one has a stray event", () => {

@@ -33,6 +33,7 @@ export function strayEventIn(
 
 /** Where some of a request's messages are still to come, the first may be a log entry, and the event among the rest. */
 function sentAllBeforeHarm(visits: Visit[], usual: Visit[]): boolean {
+  if (wasRefused(usual)) return false;
   const { steps, struckAfter } = visits.find(isRequestVisit)!;
   return publishesIn(steps.slice(0, struckAfter ?? Infinity)) >= publishesIn(usual.flatMap(({ steps }) => steps));
 }

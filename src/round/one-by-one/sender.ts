@@ -153,7 +153,8 @@ export class OneByOne {
     for (let each = number; each < this.next; each++) {
       state.accounts.all.get(each)!.isRefused = wasRefused(await this.#visitsOf(each));
     }
-    request.strayEvent = strayEventIn(visits, this.requests.get(0)!.visits, {
+    // A slow relay may have published for the first request after that had seemed to be finished.
+    request.strayEvent = strayEventIn(visits, await this.#visitsOf(0), {
       isIgnored: (queue) => state.ignoresQueue(queue),
       hasUnseenWrites: Object.values(this.context.workload.dependencies ?? {}).some((each) =>
         each.sqlite ?? each.state

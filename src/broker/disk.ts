@@ -1,5 +1,5 @@
 import { statfsSync, statSync } from "node:fs";
-import { chmod, mkdir, truncate, writeFile } from "node:fs/promises";
+import { chmod, mkdir, rmdir, truncate, writeFile } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import process from "node:process";
 import { guard } from "../process/guardian.ts";
@@ -84,6 +84,10 @@ export class Disk {
   /** Once nothing uses it: brings it back with what the image holds. */
   async remount(): Promise<void> {
     await unmount(this.path);
+    // A copy of the mount in another namespace keeps the dead file system alive, and `mount` would bring that one back.
+    // The kernel drops every such copy with the folder.
+    await rmdir(this.path);
+    await mkdir(this.path);
     await this.#mount();
   }
 

@@ -47,7 +47,10 @@ describe.each(SERIES)("on RabbitMQ %s", (version) => {
 test.skipIf(lack !== null)("a disk that loses its power keeps what was synced, and nothing else", async () => {
   const disk = new Disk(`${freshFolder()}/disk`);
   await disk.create(0.01);
+  // A container that starts meanwhile gets a copy of the mount in this way.
+  const bystander = Bun.spawn(["unshare", "--mount", "sh", "-c", "echo; exec sleep 60"]);
   try {
+    await bystander.stdout.getReader().read();
     writeFileSync(`${disk.path}/synced`, "kept");
     await disk.sync();
     writeFileSync(`${disk.path}/unsynced`, "lost");
@@ -56,6 +59,8 @@ test.skipIf(lack !== null)("a disk that loses its power keeps what was synced, a
     const contents = (name) => existsSync(`${disk.path}/${name}`) ? readFileSync(`${disk.path}/${name}`, "utf8") : "";
     expect([contents("synced"), contents("unsynced")]).toEqual(["kept", ""]);
   } finally {
+    bystander.kill();
+    await bystander.exited;
     await disk.remove();
   }
 });

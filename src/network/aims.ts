@@ -19,6 +19,8 @@ interface Armed {
 export class Aims {
   /** By the number that each was given. */
   readonly #armed = new Map<number, Armed>();
+  /** Whether any fault has struck in this round. */
+  hasStruck = false;
   /** The connections that are held, each with what is done to it when its fault is withdrawn. */
   readonly #held = new Map<number, { line: Line; then: "release" | "drop" }>();
 
@@ -90,6 +92,7 @@ export class Aims {
       resolve(null);
       return;
     }
+    this.hasStruck = true;
     const struck = (met ?? passing).taken?.visit;
     if (struck) struck.struckAfter ??= struck.steps.length;
     resolve({ at: this.now(), author: victim.author, atDelivery: events?.[0]?.type === "deliver" });

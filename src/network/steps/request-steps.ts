@@ -99,8 +99,8 @@ export class RequestSteps extends ProgramSteps {
 
   /**
    * An API that is a consumer too may work on a request and on its message at once. A step that has ever come before
-   * the delivery stays with the request, so that it has one place whichever comes first. From the first fault on, no
-   * step moves for good any more: the faults that follow are aimed at the places that were learned.
+   * the delivery stays with the request, so that it has one place whichever comes first. No step is added to those after
+   * the first fault, since later faults are aimed at the places that were learned.
    */
   #placed(name: string, visit: Visit | undefined): Visit | undefined {
     const { trail: { beforeDelivery }, job: { workload: { api } } } = this.round;

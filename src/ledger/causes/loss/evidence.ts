@@ -28,7 +28,7 @@ export type Stage =
   | "answered"
   | "damaged";
 
-/** What the history holds on one lost obligation. Every rule reads this, and none reads another's answer. */
+/** What the history holds on one lost obligation. Every rule works from this alone. */
 export interface Loss {
   ledger: Ledger;
   order: MessageOrder;

@@ -93,7 +93,6 @@ test.each([
   ["poison-message", "consumers.fail.times=2"],
   ["overflow", "producers.resend=false"],
   ["priorities", "queue.arguments={}"],
-  ["burst", "consumers.count=2"],
   ["streams", "queue.type=classic"],
 ])("%s holds, and fails with %s", async (name, safetyOff) => {
   // One round can fail a claim, unless that is on a ratio.

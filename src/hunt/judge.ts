@@ -1,5 +1,6 @@
 import { check, type Failure, mayStillRepeat, type Verdict } from "./check.ts";
 import { HARM_KINDS } from "./harms/harms.ts";
+import { beyondControl } from "./symptoms.ts";
 import { TIMES } from "./times.ts";
 import { type HuntHistory, lastStrike, type Run, type Trial } from "./trial.ts";
 
@@ -14,6 +15,8 @@ export interface Suspicion {
   failure: Failure;
   /** Whether an undisturbed message after the trial's own went wrong in that run. */
   spreads: boolean;
+  /** Whether it may need no harm: some run had it in an undisturbed message, or a run alone did not have it. */
+  mayBeChance: boolean;
   /** As the trial's, by where its harm really struck. */
   span: Trial["span"];
   /** It is `confirmed` once it has come again in a run alone, and `refuted` if it did not. */
@@ -81,15 +84,16 @@ function suspicionOf(trial: Trial, checked: Checked[], damage: string): Suspicio
     const spreads = failuresOf(verdict).some(({ message }) => message !== run.own);
     return failure ? [{ run, failure, spreads, span: spanOf(trial, run) }] : [];
   });
-  const again = sightings.slice(1).find(({ run, failure }) => run.alone && failure.isFinal);
-  if (again) return { trial, ...again, state: "confirmed", isBorneOut: true };
   const later = checked.slice(checked.findIndex(({ run }) => run === sightings[0].run) + 1);
   const misses = later.filter(({ run }) => run.alone && !sightings.some((each) => each.run === run));
+  const mayBeChance = misses.length > 0 || sightings.some(({ spreads }) => spreads);
+  const again = sightings.slice(1).find(({ run, failure }) => run.alone && failure.isFinal);
+  if (again) return { trial, ...again, mayBeChance, state: "confirmed", isBorneOut: true };
   const isClean = ({ verdict }: Checked): boolean => verdict.result !== "unknown" || verdict.why === null;
   const refuted = misses.length >= MOST_RUNS || (!races(trial) && misses.some(isClean));
   const [{ failure }] = sightings;
   if (failure.outcome === "stuck" && !failure.isFinal && misses.some(isClean)) return null;
-  return { trial, ...sightings[0], state: refuted ? "refuted" : "open", isBorneOut: false };
+  return { trial, ...sightings[0], mayBeChance, state: refuted ? "refuted" : "open", isBorneOut: false };
 }
 
 /** Nothing more can be learned of a round that has been left, so a trial that still waited there is run again. */
@@ -124,10 +128,10 @@ function withLikenesses(standings: Standing[]): Standing[] {
 }
 
 /** Judges every trial of a hunt. It reads nothing but the history. */
-export function judge({ lesson, trials, rounds, dropped }: HuntHistory): Standing[] {
+export function judge({ lesson, trials, rounds, dropped, control }: HuntHistory): Standing[] {
   const all = rounds.flatMap((round) =>
     round.runs.map((run): Checked => {
-      const verdict = check(trials[run.trial], run, round, lesson!);
+      const verdict = beyondControl(check(trials[run.trial], run, round, lesson!), control);
       return { run, verdict: round === rounds.at(-1) ? verdict : withoutWaiting(verdict) };
     })
   );

@@ -14,7 +14,8 @@ import { dismissalOf } from "./dismissal.ts";
 import { flawOf } from "./flaws.ts";
 import { damageKey, damageOf, judge, type Standing, type Suspicion } from "./judge.ts";
 import { keyOfRoute } from "./paths.ts";
-import { type HuntHistory, lastStrike, type Lesson, type PlannedStep, type Strike } from "./trial.ts";
+import { type HuntHistory, inputIn, lastStrike, type Lesson, type PlannedStep, type Strike } from "./trial.ts";
+import { failureOfOne } from "./undisturbed.ts";
 import { effectsIn, isProviso, type Window, windowsOf } from "./windows.ts";
 import { evidenceOf, harmsTold, storyOf, summaryOf } from "./wording.ts";
 
@@ -92,6 +93,7 @@ class Recorder {
       };
     });
     const doubts = [...new Set([...unjudged, ...this.#doubts(), ...this.#undecided(log)])];
+    if (doubts.length === 0 && this.#windows.length === 0) doubts.push(...this.#unharmed());
     return {
       paths: paths.map(({ route }) => ({ variant, key: keyOfRoute(route) })),
       steps: paths.flatMap(({ steps }, path) => steps.map((step) => ({ path, ...savedStep(step) }))),
@@ -141,6 +143,19 @@ class Recorder {
       const more = others.length > 0 ? [`The same goes for ${counted(others.length, "other trial")}.`] : [];
       return [...harmsTold(first.trial, lesson!), evidenceOf(first), whyOf(first), ...more].join(" ");
     });
+  }
+
+  /** What keeps a hunt from passing though every trial did: a message that went wrong, and that belongs to no harm. */
+  #unharmed(): string[] {
+    const { rounds, lesson } = this.history;
+    const wrong = rounds.flatMap(({ undone, count }) =>
+      undone.filter(({ endedAt }) => endedAt <= count.at).map((message) => failureOfOne(message, count, lesson!))
+    );
+    return wrong.length === 0 ? [] : [
+      `${counted(wrong.length, inputIn(lesson!))} that no harm struck went wrong. ${
+        wrong[0]
+      } Either an earlier harm led to that, or the programs sometimes fail by themselves.`,
+    ];
   }
 
   /** Why some trials were not run, or could not be judged, in a sentence for each reason. */

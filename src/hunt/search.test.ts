@@ -5,6 +5,7 @@ import { FLAWS, huntModel, ModelledService, SCENARIO } from "../../tests/support
 import { loadHistories } from "../experiment/hunt/saved-hunt.ts";
 import { planOf } from "../scenario/load.ts";
 import { broken } from "../support/errors.ts";
+import { seededRandom } from "../support/random.ts";
 import { workloadOf } from "../workload/patterns.ts";
 import { judge } from "./judge.ts";
 import { recordOf } from "./record.ts";
@@ -105,9 +106,12 @@ test("a loss that first shows while a duplicate is being confirmed gets no wait,
       return message;
     }
   }
-  const { history: { rounds: [{ runs }] } } = await huntModel(FLAWS["not-idempotent"], { Service: LosesOneByChance });
-  const [confirming, next] = runs.slice(runs.findIndex(({ alone }) => alone));
-  expect(next.own.sentAt - confirming.own.endedAt).toBeLessThan(1000);
+  const { history: { rounds: [{ runs }] }, service } = await huntModel(FLAWS["not-idempotent"], {
+    Service: LosesOneByChance,
+  });
+  const { own, after } = runs.find(({ alone }) => alone);
+  const [{ steps: [nextDelivery] }] = await service.visitsOf(after.at(-1).number + 1);
+  expect(nextDelivery.at - own.endedAt).toBeLessThan(1000);
 });
 
 describe("losses that a living process could still mend", () => {
@@ -138,14 +142,75 @@ describe("losses that a living process could still mend", () => {
   });
 });
 
+describe("a service that sometimes fails with no harm", () => {
+  /** The learning's messages all work. Of the later ones, one in `every` has its work done `times` times. */
+  const failing = (every, times, seed) =>
+    class extends ModelledService {
+      #random = seededRandom([seed]);
+
+      async send(...args) {
+        const message = await super.send(...args);
+        if (message.number >= 12 && this.#random(every) === 0) this.effects[message.number] = times;
+        return message;
+      }
+    };
+  const SEEDS = Array.from({ length: 30 }, (_, place) => place + 1);
+
+  test.each([[4, 0], [10, 0], [30, 0], [10, 2]])("once in %d, with %d effects, has no harm blamed", async (...how) => {
+    for (const seed of SEEDS) {
+      const { record } = await huntModel({}, { seed, Service: failing(...how, seed) });
+      expect({ seed, found: record.found.map(({ finding }) => finding.summary) }).toEqual({ seed, found: [] });
+    }
+  });
+
+  test("does not pass, whichever one message it loses", async () => {
+    const { service: { sent }, record: { log } } = await huntModel({});
+    const unreadable = log.find(({ strikes: [{ harm }] }) => harm === "unreadable").id;
+    for (let lost = 12; lost < sent; lost++) {
+      class LosesOne extends ModelledService {
+        count() {
+          delete this.effects[lost];
+          return super.count();
+        }
+      }
+      const { record: { found, unjudged } } = await huntModel({}, { Service: LosesOne });
+      expect([lost, found, unjudged.length > 0]).toEqual([lost, [], `m${lost}` !== unreadable]);
+    }
+  });
+
+  test("is told how often, and keeps the finding of a flaw that does other damage", async () => {
+    const { record } = await huntModel(FLAWS["not-idempotent"], { Service: failing(10, 0, 1) });
+    expect(record.unjudged[0]).toMatch(/sent 200 messages with no harm. Of those, \d\d went wrong. After 4\d/);
+    expect([...new Set(record.found.map(({ finding }) => finding.outcome))]).toEqual(["duplicated"]);
+  });
+
+  test("is told from one that stops for good within the control, as when its stock runs out", async () => {
+    const { service: { sent } } = await huntModel(FLAWS["acks-first"]);
+    class RunsOut extends ModelledService {
+      count() {
+        for (let number = sent - 50; number < this.sent; number++) delete this.effects[number];
+        return super.count();
+      }
+    }
+    const { record: { found, unjudged } } = await huntModel(FLAWS["acks-first"], { Service: RunsOut });
+    expect([found[0].finding.outcome, unjudged[0]]).toEqual(["lost", expect.stringContaining("The last 50 did not")]);
+  });
+
+  test("is told from one that a harm leaves broken for the next messages", async () => {
+    const { history, record } = await huntModel(FLAWS["stays-broken"]);
+    expect([history.control, record.found[0].finding.outcome]).toEqual([{ symptoms: [], failure: null }, "lost"]);
+  });
+});
+
 // A real hunt of RashedShahabi/order-system-project, up to the end of its first wait. Each of its three programs loses orders.
 describe("with more losses than there is time to wait for", () => {
   const saved = async () =>
     (await loadHistories(join(import.meta.dirname, "../../tests/support/hunt-histories/many-losses")))[0];
+  const PASSED = { symptoms: [], failure: null };
   const nameOf = ({ strikes }) => strikes.map(({ group, step, harm }) => `${group}, ${step}, ${harm}`).join();
 
   test.each([40_000, 55_000])("one that needs no more wait is confirmed next, with %d ms left", async (left) => {
-    const history = await saved();
+    const history = { ...await saved(), control: PASSED };
     const round = history.rounds.pop();
     const search = new Search(history, { round, subject: { now: () => round.count.at, messagesLeft: 1000 } }, {
       depth: 1,
@@ -175,7 +240,7 @@ describe("with more losses than there is time to wait for", () => {
         return { ...isPassing ? round.runs[0] : round.runs.find((run) => run.trial === position), trial: position };
       },
     };
-    const search = new Search(history, runner, {
+    const search = new Search({ ...history, control: PASSED }, runner, {
       depth: 1,
       deadline: round.count.at + 60_000,
       onTrial() {},

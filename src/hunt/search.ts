@@ -31,6 +31,9 @@ export interface SearchOptions {
   /** Is told what is done next, and after every count, of what has been found so far. */
   onTrial(trial: Trial, purpose: "try" | "confirm", standings: Standing[]): void;
   onWait(ms: number): void;
+  onControl(): void;
+  /** Is told, in a sentence, of what was found or changed that the user should know of. */
+  onNews(line: string): void;
   onCount(windows: Window[]): Promise<void>;
 }
 
@@ -57,14 +60,15 @@ export class Search {
     const deeper = this.options.depth > 1 && this.history.trials.every(isSingle) ? DEEPER_SHARE * singles : 0;
     const confirming = sum(this.#unconfirmed.map((suspicion) => this.#costOfConfirming(suspicion)));
     const waiting = Math.max(0, this.#awaitedUntil - this.#now);
-    return sum(due.map(({ trial }) => this.#costOf(trial))) + deeper + Math.max(confirming, waiting) + TIMES.ending;
+    const trying = sum(due.map(({ trial }) => this.#costOf(trial))) + deeper;
+    return trying + this.#costOfControl + Math.max(confirming, waiting) + TIMES.ending;
   }
 
   /** Resolves with whether the hunt is over. If not, the round has run out of messages. */
   async run(): Promise<boolean> {
     const { history, runner: { subject }, options: { budget } } = this;
     // The last round may have ended on a run that left the programs past reviving, and that confirmed a finding.
-    await this.options.onCount(this.#windows);
+    await this.#report();
     while (subject.messagesLeft > MESSAGES_IN_HAND * this.#lesson.paths.length) {
       const next = this.#next();
       if (next === null) {
@@ -78,9 +82,15 @@ export class Search {
       }
       await next();
       this.#judge();
-      await this.options.onCount(this.#windows);
+      await this.#report();
     }
     return false;
+  }
+
+  /** Tells what has been found. Where some failure looks like chance, no finding is told before the control. */
+  async #report(): Promise<void> {
+    if (this.#hasFinding && this.#looksLikeChance && this.#mayControl(0)) await this.#control(0);
+    await this.options.onCount(this.#windows);
   }
 
   get #now(): number {
@@ -123,6 +133,19 @@ export class Search {
     return surest.filter(({ trial }, place) => surest.findIndex((each) => each.trial === trial) === place);
   }
 
+  get #hasFinding(): boolean {
+    return this.#windows.some(({ isConfirmed }) => isConfirmed);
+  }
+
+  /** Whether some failure looks as if it needs no harm. */
+  get #looksLikeChance(): boolean {
+    return this.#standings.some(({ suspicions }) => suspicions.some(({ mayBeChance }) => mayBeChance));
+  }
+
+  get #costOfControl(): number {
+    return this.history.control || this.#windows.length === 0 ? 0 : this.#lesson.startTime + TIMES.control;
+  }
+
   #judge(): void {
     this.#standings = judge(this.history);
     this.#windows = windowsOf(this.#standings);
@@ -156,11 +179,12 @@ export class Search {
     );
     // A loss is the gravest finding, so nothing but a loss may use up the time for confirming those that share one wait.
     const runs = sum(waiting.map(({ trial }) => this.#costOf(trial)));
-    const reserve = waiting.length > 0
+    const forLosses = waiting.length > 0
       ? this.#costOfConfirming(waiting[0]) + Math.min(runs, MOST_FOR_SHARING) + TIMES.patience
       : 0;
+    const reserve = forLosses + this.#costOfControl;
     const next = prompt.find((each) =>
-      each.failure.outcome === "lost" || this.#costOfConfirming(each) <= this.#left - reserve
+      each.failure.outcome === "lost" || this.#costOfConfirming(each) <= this.#left - forLosses
     );
     if (next) return () => this.#confirm([next]);
     if (this.#due.every(({ trial }) => this.#goesLast(trial))) {
@@ -180,7 +204,11 @@ export class Search {
     const slow = lives.length > 0 ? lives : ended;
     if (slow.length > 0) return () => this.#confirm(slow);
     const until = this.#awaitedUntil;
-    if (until > this.runner.round.count.at && this.#left > TIMES.whileWaiting) return () => this.#wait(until);
+    const isAwaited = until > this.runner.round.count.at && this.#left > TIMES.whileWaiting;
+    // The control ends the processes that late work may come from, so it follows the wait if the time allows.
+    const isControlDue = !isAwaited || this.#left <= this.#costOfControl;
+    if (this.#hasFinding && isControlDue && this.#mayControl(0)) return () => this.#control(0);
+    if (isAwaited) return () => this.#wait(until);
     return last.length > 0 ? () => this.#try(last, 0) : null;
   }
 
@@ -204,6 +232,9 @@ export class Search {
   /** Runs the first trial alone, and then leaves the programs undisturbed until its work has come or has had its time. */
   async #confirm(surest: Suspicion[]): Promise<void> {
     const { history, runner } = this;
+    const cost = this.#costOfConfirming(surest[0]);
+    // After the control, these may need no confirming any more.
+    if (this.#looksLikeChance && this.#mayControl(cost)) return await this.#control(cost);
     const runs = await this.#runForOneWait(surest);
     for (;;) {
       const awaited = runs.filter((run) => this.#needsWait(run));
@@ -217,6 +248,23 @@ export class Search {
       await this.#wait(until);
     }
     await runner.count();
+  }
+
+  /** A hunt has one control at most, and that must leave `reserve` milliseconds. */
+  #mayControl(reserve: number): boolean {
+    return !this.history.control && this.#left > reserve + this.#lesson.startTime;
+  }
+
+  /** One repeat confirms a failure only if that does not also come without a harm, which is what the control is to show. */
+  async #control(reserve: number): Promise<void> {
+    const { history, runner, options: { deadline, onControl, onNews } } = this;
+    onControl();
+    const { failure } = history.control = await runner.control(deadline - reserve, deadline);
+    if (failure !== null) {
+      history.unjudged.push(failure);
+      onNews(failure);
+    }
+    this.#judge();
   }
 
   /**

@@ -21,6 +21,8 @@ export const TIMES = {
   whileWaiting: 1000,
   /** Once each route has had a few undisturbed messages, no more are sent after this long. */
   learning: 3000,
+  /** Once a control has had its fewest messages, no more are sent after this long. */
+  control: 10_000,
   /** A second instance gets this long for a message, besides the time that one takes. */
   takeOver: { first: 150, again: 2000 },
   /** A program gets this long to finish after SIGTERM, besides that. */

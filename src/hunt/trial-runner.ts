@@ -5,12 +5,14 @@ import { faultsOf, needsTwoInstances, sendingOf } from "./faults.ts";
 import { HARM_KINDS } from "./harms/harms.ts";
 import type { FactsByRoute, Subject } from "./subject.ts";
 import { TIMES } from "./times.ts";
-import { type HuntRound, lastStrike, type Lesson, type Run, type Trial } from "./trial.ts";
-import { failureAmong } from "./undisturbed.ts";
+import { type Control, type HuntRound, lastStrike, type Lesson, type Run, type Trial } from "./trial.ts";
+import { controlOf, failureAmong } from "./undisturbed.ts";
 import { unrestTold } from "./wording.ts";
 
 /** Undisturbed messages that show whether two instances work side by side at all. */
 const TO_TRY_TWO = 4;
+/** The messages of a control: at the least, and where time allows. */
+const IN_CONTROL = { least: 40, most: 200 };
 
 function kindOfHarm(trial: Trial): string {
   const { group, harm, dependency } = lastStrike(trial);
@@ -49,7 +51,7 @@ export class TrialRunner {
 
   /** With `mayRelearn`, a count throws `LateEffects` where it finds those. */
   constructor(readonly subject: Subject, readonly lesson: Lesson, count: Count, readonly mayRelearn = false) {
-    this.round = { runs: [], count, worked: [], silence: 0, emptyAt: 0 };
+    this.round = { runs: [], count, worked: [], undone: [], silence: 0, emptyAt: 0 };
     this.#lateness = Math.max(TIMES.patience, 2 * lesson.late);
   }
 
@@ -66,8 +68,7 @@ export class TrialRunner {
     const wanted = needsTwoInstances(trial) ? lesson.groups.indexOf(lastStrike(trial).group) : null;
     if (wanted === this.#doubled) return null;
     await this.count();
-    if (this.#doubled !== null) await subject.removeInstance(this.#doubled);
-    this.#doubled = null;
+    await this.#removeSecond();
     if (wanted === null) return null;
     const failure = await subject.addInstance(wanted);
     if (failure !== null) return `the second one cannot start: ${failure}`;
@@ -77,8 +78,7 @@ export class TrialRunner {
     this.#doubled = wanted;
     if (await this.#works() && sent.every(({ crashes }) => crashes.length === 0)) return null;
     const how = failureAmong(sent, this.round.count, lesson.groups) ?? "";
-    await subject.removeInstance(wanted);
-    this.#doubled = null;
+    await this.#removeSecond();
     await this.#revive(true);
     return sent.some(({ crashes }) => crashes.length > 0) ? `the second one cannot start: ${how}` : `they fail. ${how}`;
   }
@@ -101,6 +101,7 @@ export class TrialRunner {
       this.#absent.after.add(kindOfHarm(trial));
       if (alone) this.#absent.groups.add(lesson.groups[own.unrest.group]);
     }
+    if (sendingOf(trial) === "once" && own.strikes.length === 0) this.#expectDone([own]);
     this.#undisturbed = [];
     const isHeldUnreadable = sendingOf(trial) === "unreadable" && own.unrest?.kind === "held";
     if (isHeldUnreadable) await this.#sendUndisturbed(false, 0);
@@ -115,6 +116,26 @@ export class TrialRunner {
     // Programs that took their time, and then came to rest, get that time from now on.
     else if (alone) this.#patience = Math.max(this.#patience, 1.5 * (own.endedAt - own.sentAt - run.downtime));
     return run;
+  }
+
+  /**
+   * Restarts the programs, and sends undisturbed messages until `sendUntil` at the latest. Any that lacks its work gets
+   * all the time there is, up to the `deadline`.
+   */
+  async control(sendUntil: number, deadline: number): Promise<Control> {
+    const { subject, lesson } = this;
+    await this.#removeSecond();
+    await this.#revive(false);
+    const [sent, began] = [this.#undisturbed, subject.now()];
+    const wanted = (): number => subject.now() - began < TIMES.control ? IN_CONTROL.most : IN_CONTROL.least;
+    while (sent.length < wanted() && subject.now() < sendUntil && subject.messagesLeft > 0) {
+      if ((await this.#sendUndisturbed(true)).unrest !== null) break;
+    }
+    const works = await this.#works(Math.min(lesson.limit, deadline - subject.now()));
+    const control = controlOf(sent, this.round.count, lesson);
+    // Which of them worked is known, and the next trial's own warm-up shows whether the programs still do.
+    if (!works) this.#undisturbed = [];
+    return control;
   }
 
   /** Counts every message's effects. Programs that the last harm has left damaged are restarted, unless they are `spared`. */
@@ -135,6 +156,11 @@ export class TrialRunner {
   /** Whether a harm of this kind has kept its group away before, and that group is known never to come back. */
   #leavesAbsent(trial: Trial): boolean {
     return this.#absent.groups.has(lastStrike(trial).group) && this.#absent.after.has(kindOfHarm(trial));
+  }
+
+  async #removeSecond(): Promise<void> {
+    if (this.#doubled !== null) await this.subject.removeInstance(this.#doubled);
+    this.#doubled = null;
   }
 
   get #instances(): number {
@@ -164,7 +190,12 @@ export class TrialRunner {
       { ...usual, unfinished: unfinished ?? usual.unfinished },
     );
     this.#undisturbed.push(...sent);
+    this.#expectDone(sent);
     return this.#undisturbed.at(-1)!;
+  }
+
+  #expectDone(messages: MessageHistory[]): void {
+    this.round.undone.push(...messages.filter(({ unrest }) => unrest === null));
   }
 
   #waitsFor(route: string, kind: "harmed" | "undisturbed", alone: boolean): Waits {
@@ -212,6 +243,9 @@ export class TrialRunner {
     if (count.requests !== round.count.requests) this.#silentSince = count.at;
     round.silence = Math.max(round.silence, count.at - this.#silentSince);
     if (!count.underWay && !count.delayed) round.emptyAt = count.at;
+    round.undone = round.undone.filter((message) =>
+      !count.removed.includes(message.number) && !isDone(message, count, this.lesson)
+    );
     round.count = count;
   }
 

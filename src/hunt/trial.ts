@@ -53,6 +53,11 @@ export interface Lesson {
   outage: number;
 }
 
+/** What the hunt sends, as a word. */
+export function inputIn({ api }: Lesson): "message" | "request" {
+  return api === undefined ? "message" : "request";
+}
+
 /** A harm at a step, with what a scenario needs to know of that step. */
 export type Strike = Readonly<HuntStrike & Pick<StepShape, "dependency">>;
 
@@ -97,10 +102,20 @@ export interface HuntRound {
   count: Count;
   /** The undisturbed messages that a count showed to be done once before any later harm. */
   worked: number[];
+  /** The messages that no harm struck, and that came to rest, but that no count has shown to be done once. */
+  undone: MessageHistory[];
   /** The most milliseconds for which the programs have made no request to any dependency. */
   silence: number;
   /** The time of the last count at which no message was in a queue or in a program's hands. */
   emptyAt: number;
+}
+
+/** What many undisturbed messages in a row, after a restart, show of failures that need no harm. */
+export interface Control {
+  /** What went wrong with some of them by chance: each is an outcome, and what showed it. */
+  symptoms: string[];
+  /** What went wrong, in sentences; null if all worked. */
+  failure: string | null;
 }
 
 /** All that a variant's hunt is judged from. It is plain data, and is saved with the result. */
@@ -110,6 +125,8 @@ export interface HuntHistory {
   lesson: Lesson | null;
   trials: Trial[];
   rounds: HuntRound[];
+  /** Absent unless there is a finding, or a failure that looks like chance. */
+  control?: Control;
   /** The trials that will not be run, by position. Each turned out not to apply, or else has a sentence that says why. */
   dropped: Record<number, string | null>;
   /** Why a trial that is still waiting was not run, or a finding not confirmed, as a sentence. */

@@ -1,9 +1,15 @@
 import { differenceWords } from "../effects/wording.ts";
 import type { Count, EffectCount, MessageHistory } from "../history/one-by-one.ts";
-import { formatTime, listed } from "../metrics/format.ts";
+import { counted, formatTime, listed } from "../metrics/format.ts";
 import { usualAmount } from "../scenario/schema/effects.ts";
 import { quote } from "../support/text.ts";
+import { fateOf } from "./fate.ts";
+import { symptomsOfMessage } from "./symptoms.ts";
+import { type Control, inputIn, type Lesson } from "./trial.ts";
 import { crashesTold, unrestTold } from "./wording.ts";
+
+/** So many failures in a row, up to a control's end, are no chance. */
+const FOR_GOOD = 5;
 
 /** How often a source should show a message, before anything is known of its route: once to each delivery that it covers. */
 function deliveriesCovered({ visits }: MessageHistory, { groups }: EffectCount): number {
@@ -26,35 +32,69 @@ export function wasDeadLettered({ number, visits }: MessageHistory, { parked }: 
   return number in parked && visits.some(({ steps }) => steps.some(({ kind }) => kind === "reject"));
 }
 
+const namesOf = (source: EffectCount, groups: string[]): string => listed(source.groups.map((each) => groups[each]));
+
+function lackTold(message: MessageHistory, missing: EffectCount, count: Count, groups: string[]): string {
+  const [time, names] = [formatTime(count.at - message.endedAt), namesOf(missing, groups)];
+  if (wasDeadLettered(message, count)) {
+    return `A message was dead-lettered to ${
+      listed(count.parked[message.number].map(quote))
+    }, and its work was not done.`;
+  }
+  if (missing.effect) return `After ${time}, ${differenceWords(missing.effect, missing.counts[message.number] ?? 0)}.`;
+  if (missing.source === "reply") return `A call had no reply after ${time}.`;
+  return missing.source === "verify"
+    ? `After ${time}, the verify command of ${names} did not print the id of a message, ${message.id}.`
+    : `After ${time}, ${names} had not finished a message.`;
+}
+
+function repeatTold({ number }: MessageHistory, repeated: EffectCount, groups: string[]): string {
+  return repeated.effect
+    ? `In the end, ${differenceWords(repeated.effect, repeated.counts[number])}.`
+    : `The verify command of ${namesOf(repeated, groups)} printed a message's id more than once.`;
+}
+
 /** What went wrong with some undisturbed messages, as a sentence or two; null if nothing did. */
 export function failureAmong(messages: MessageHistory[], count: Count, groups: string[]): string | null {
   const restless = messages.find(({ unrest }) => unrest !== null);
   const crashes = crashesTold({ crashes: messages.flatMap(({ crashes }) => crashes) }, groups);
   if (restless || crashes.length > 0) return [...crashes, ...restless ? [unrestTold(restless)] : []].join(" ");
   if (messages.every(({ visits }) => visits.length === 0)) return "No message was delivered to the programs.";
-  const namesOf = (effect: EffectCount): string => listed(effect.groups.map((position) => groups[position]));
   for (const message of messages) {
     const repeated = count.effects.find((effect) =>
       effect.source === "verify" && effect.counts[message.number] > Math.max(1, deliveriesCovered(message, effect))
     );
-    if (repeated) return `The verify command of ${namesOf(repeated)} printed a message's id more than once.`;
+    if (repeated) return repeatTold(message, repeated, groups);
   }
   for (const message of messages) {
     const [missing] = lacking(message, count, messages);
-    if (!missing) continue;
-    const time = formatTime(count.at - message.endedAt);
-    if (wasDeadLettered(message, count)) {
-      return `A message was dead-lettered to ${
-        listed(count.parked[message.number].map(quote))
-      }, and its work was not done.`;
-    }
-    if (missing.effect) {
-      return `After ${time}, ${differenceWords(missing.effect, missing.counts[message.number] ?? 0)}.`;
-    }
-    if (missing.source === "reply") return `A call had no reply after ${time}.`;
-    return missing.source === "verify"
-      ? `After ${time}, the verify command of ${namesOf(missing)} did not print the id of a message, ${message.id}.`
-      : `After ${time}, ${namesOf(missing)} had not finished a message.`;
+    if (missing) return lackTold(message, missing, count, groups);
   }
   return null;
+}
+
+/** The same of one message that has gone wrong, once it is known what a message should do. */
+export function failureOfOne(message: MessageHistory, count: Count, lesson: Lesson): string {
+  if (message.unrest) return unrestTold(message);
+  const { missing: [missing], repeated: [repeated] } = fateOf(message, count, lesson);
+  return missing ? lackTold(message, missing, count, lesson.groups) : repeatTold(message, repeated, lesson.groups);
+}
+
+/** What the messages of a control come to. */
+export function controlOf(sent: MessageHistory[], count: Count, lesson: Lesson): Control {
+  const symptoms = sent.map((message) => symptomsOfMessage(message, count, lesson));
+  const wrong = sent.filter((_, place) => symptoms[place].length > 0);
+  if (wrong.length === 0) return { symptoms: [], failure: null };
+  const what = `Harrier restarted the programs, and sent ${counted(sent.length, inputIn(lesson))} with no harm.`;
+  const example = failureOfOne(wrong[0], count, lesson);
+  // A trial counts only after a message that works, so a change for good, as when stock runs out, confirms nothing falsely.
+  if (wrong.length >= FOR_GOOD && wrong[0] === sent.at(-wrong.length)) {
+    return { symptoms: [], failure: `${what} The last ${wrong.length} did not have the usual effects. ${example}` };
+  }
+  return {
+    symptoms: [...new Set(symptoms.flat())],
+    failure: `Some ${
+      inputIn(lesson)
+    }s fail even when nothing disturbs them. ${what} Of those, ${wrong.length} went wrong. ${example} Harrier blames no harm for a failure of that kind. Mend it, and hunt again.`,
+  };
 }

@@ -158,6 +158,8 @@ def printer():
                 # It waits for the API's transaction, and does nothing for a booking that is not there.
                 links.run("lock table bookings in share row exclusive mode")
                 links.run("update bookings set printed = true where id = %(booking)s", json.loads(body))
+            elif "skips-some" in FLAWS and (booking := json.loads(body)["booking"]) > 12 and booking % 5 == 0:
+                pass
             elif "saves-no-ticket" not in FLAWS and links.run("insert into tickets values (%(booking)s) on conflict do nothing returning 1", json.loads(body)):
                 links.run("update paper set sheets = sheets - 1")
         channel.basic_ack(method.delivery_tag)

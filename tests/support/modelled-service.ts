@@ -360,6 +360,8 @@ export async function huntModel(traits, { seed = 1, budget = 3_600_000, depth = 
     onPlanned() {},
     onTrial() {},
     onWait() {},
+    onControl() {},
+    onNews() {},
     onCount: () => Promise.resolve(),
   }).catch((error) => error instanceof HarrierError ? error : Promise.reject(error));
   return { error, history: hunt.history, record: recordOf(hunt.history), service };

@@ -125,6 +125,15 @@ test("a lost event is no pass where its consumer changes nothing", async () => {
   expect([run.code, run.hunt.unjudged.join(" ")]).toEqual([3, expect.stringContaining("not seen to reach a consumer")]);
 });
 
+test("a consumer that skips some bookings by itself has no harm blamed, and does not pass", async () => {
+  const run = await huntOf([...BOOK, "--budget", "25s"], office("api+relay+printer", "skips-some"));
+  expect([run.code, run.hunt.findings, run.hunt.unjudged[0]]).toEqual([
+    3,
+    [],
+    expect.stringMatching(/^Some requests fail even when nothing disturbs them.*went wrong.* gained 0 rows/),
+  ]);
+});
+
 test("a log entry or a notice of failure is no finding, and no pass until its queue is ignored", async () => {
   const reporting = (...flags) =>
     huntOf(

@@ -221,6 +221,7 @@ class Hunt {
       },
       onTrial: (trial, purpose, standings) => observer.doing(this.#statusOf(hunt, trial, purpose, standings)),
       onWait: (ms) => observer.doing(`Waiting up to ${roughly(ms)} more for work that may come late`),
+      onControl: () => observer.doing(`Sending undisturbed ${hunt.input}s, to see whether any fails with no harm`),
       onCount: async (windows) => {
         const news = windows.flatMap((window) => this.#newsOf(hunt, window, prefix));
         if (news.length > 0 || performance.now() - savedAt > TIMES.patience) {

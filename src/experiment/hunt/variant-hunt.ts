@@ -35,8 +35,6 @@ export interface VariantOptions extends Omit<SearchOptions, "scaled"> {
   random: Random;
   /** Is told, once the trials are planned, how many milliseconds they are likely to take. */
   onPlanned(ms: number): void;
-  /** Is told, in a sentence, of what was found or changed that the user should know of. */
-  onNews(line: string): void;
   /** Is told that the hunt starts over, since undisturbed messages have had these facts late. */
   onRelearn(facts: FactsByRoute): void;
 }

@@ -12,6 +12,7 @@ import { recordOf } from "./record.ts";
 import { Search } from "./search.ts";
 import { huntSettings } from "./settings.ts";
 import { mayJoin } from "./shared-wait.ts";
+import { controlOf } from "./undisturbed.ts";
 
 const resultsOf = ({ log }, harm) =>
   log.filter(({ strikes }) => strikes.at(-1).harm === harm).map(({ result }) => result);
@@ -194,6 +195,17 @@ describe("a service that sometimes fails with no harm", () => {
     }
     const { record: { found, unjudged } } = await huntModel(FLAWS["acks-first"], { Service: RunsOut });
     expect([found[0].finding.outcome, unjudged[0]]).toEqual(["lost", expect.stringContaining("The last 50 did not")]);
+  });
+
+  test("is told from one whose last work is still under way when the budget ends", async () => {
+    const { history: { lesson }, service } = await huntModel({});
+    const message = await service.send("once", [], {});
+    delete service.effects[message.number];
+    const symptomsAfter = async (ms) => {
+      await service.pause(ms);
+      return controlOf([message], await service.count(), lesson).symptoms;
+    };
+    expect([await symptomsAfter(100), await symptomsAfter(5000)]).toEqual([[], ["lost verify"]]);
   });
 
   test("is told from one that a harm leaves broken for the next messages", async () => {

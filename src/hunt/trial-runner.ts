@@ -131,11 +131,9 @@ export class TrialRunner {
     while (sent.length < wanted() && subject.now() < sendUntil && subject.messagesLeft > 0) {
       if ((await this.#sendUndisturbed(true)).unrest !== null) break;
     }
-    const works = await this.#works(Math.min(lesson.limit, deadline - subject.now()));
-    const control = controlOf(sent, this.round.count, lesson);
-    // Which of them worked is known, and the next trial's own warm-up shows whether the programs still do.
-    if (!works) this.#undisturbed = [];
-    return control;
+    // The next trial's own warm-up shows whether the programs still work, so a failure here needs no further restart.
+    if (!await this.#works(Math.min(lesson.limit, deadline - subject.now()))) this.#undisturbed = [];
+    return controlOf(sent, this.round.count, lesson);
   }
 
   /** Counts every message's effects. Programs that the last harm has left damaged are restarted, unless they are `spared`. */

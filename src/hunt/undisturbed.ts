@@ -5,6 +5,7 @@ import { usualAmount } from "../scenario/schema/effects.ts";
 import { quote } from "../support/text.ts";
 import { fateOf } from "./fate.ts";
 import { symptomsOfMessage } from "./symptoms.ts";
+import { TIMES } from "./times.ts";
 import { type Control, inputIn, type Lesson } from "./trial.ts";
 import { crashesTold, unrestTold } from "./wording.ts";
 
@@ -80,9 +81,14 @@ export function failureOfOne(message: MessageHistory, count: Count, lesson: Less
   return missing ? lackTold(message, missing, count, lesson.groups) : repeatTold(message, repeated, lesson.groups);
 }
 
-/** What the messages of a control come to. */
+/** What the messages of a control come to. Where the budget has cut the wait short, the latest may rightly lack their work. */
 export function controlOf(sent: MessageHistory[], count: Count, lesson: Lesson): Control {
-  const symptoms = sent.map((message) => symptomsOfMessage(message, count, lesson));
+  const leastWait = Math.min(lesson.limit, Math.max(TIMES.patience, 2 * lesson.late));
+  const symptoms = sent.map((message) =>
+    symptomsOfMessage(message, count, lesson).filter((symptom) =>
+      !symptom.startsWith("lost") || count.at - message.endedAt >= leastWait
+    )
+  );
   const wrong = sent.filter((_, place) => symptoms[place].length > 0);
   if (wrong.length === 0) return { symptoms: [], failure: null };
   const what = `Harrier restarted the programs, and sent ${counted(sent.length, inputIn(lesson))} with no harm.`;

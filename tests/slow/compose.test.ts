@@ -1,11 +1,14 @@
 // Hunts of a Compose file, on a real engine.
 import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import process from "node:process";
 import { afterAll, beforeAll, describe, expect, setDefaultTimeout, test } from "bun:test";
+import { openProbe } from "../../src/compose/engine.ts";
 import { findCompose } from "../../src/compose/file.ts";
+import { Forwarder } from "../../src/compose/forwarder.ts";
 import { buildBaseImage, docker, storeProject } from "../support/compose-store.ts";
-import { dockerEnv, engine } from "../support/docker.ts";
+import { dockerEnv, engine, image } from "../support/docker.ts";
 import { bench, eventually, harrier, startHarrier } from "../support/harrier.ts";
 import { hunt, savedText } from "../support/hunts.ts";
 
@@ -13,6 +16,15 @@ setDefaultTimeout(300_000);
 const PLANTED = "k7Qz-4417-Xw9p";
 const ORDER = ["compose.yaml", "--broker", "local", "--request", "POST /orders", "--body", '{"item": "pen"}'];
 const SELECT = ["psql", "-Ath", "/tmp", "-U", "store", "-c", "select item from orders"];
+/** It declares nothing, so it runs only where the broker has the definitions. */
+const SHIPS_EACH_DELIVERY = `import os, pika, psycopg2
+database = psycopg2.connect(host="pg", user="store", password=os.environ["DB_PASSWORD"])
+database.autocommit = True
+channel = pika.BlockingConnection(pika.ConnectionParameters("rabbitmq")).channel()
+channel.exchange_declare("spread", passive=True)
+for method, _, _ in channel.consume("placed"):
+    database.cursor().execute("update stock set count = count - 1 where item = 'pen'")
+    channel.basic_ack(method.delivery_tag)`;
 const optionsIn = (cwd, env) => ({
   runtime: "bun",
   cwd,
@@ -105,6 +117,43 @@ describe.skipIf(engine === null)("a Compose project", () => {
     expect(leftovers()).not.toBeEmpty();
     run.child.kill("SIGKILL");
     await eventually(() => leftovers().length === 0, "the project to go");
+  });
+
+  test("gets messages without an API, on a broker with the file's definitions and plugins", async () => {
+    const folder = storeProject((services) => {
+      delete services.api;
+      services.rabbitmq.volumes = ["definitions.json", "enabled_plugins"].map((name) =>
+        `./${name}:/etc/rabbitmq/${name}`
+      );
+      services.warehouse.command = ["python3", "-c", SHIPS_EACH_DELIVERY];
+    });
+    writeFileSync(join(folder, "enabled_plugins"), "[rabbitmq_management, rabbitmq_consistent_hash_exchange].");
+    writeFileSync(
+      join(folder, "definitions.json"),
+      JSON.stringify({
+        exchanges: [{ vhost: "/", name: "spread", type: "x-consistent-hash", durable: true }],
+        queues: [{ vhost: "/", name: "placed", durable: true }],
+      }),
+    );
+    const flags = ["compose.yaml", "--broker", "local", "--queue", "placed"];
+    const run = await hunt(flags, { ...optionsIn(folder), untilFound: true });
+    expect(run.hunt?.findings, run.stderr).toMatchObject([{ outcome: "duplicated", effects: ["stock.count"] }]);
+    expect(leftovers()).toEqual([]);
+  });
+
+  test("whose containers cannot reach the relays is told what it needs", async () => {
+    const told = {
+      message: expect.stringContaining("cannot reach Harrier's relays"),
+      hint: expect.stringContaining("harrier hunt -- COMMAND"),
+    };
+    // With Docker Desktop, the gateway is an address within its virtual machine.
+    await expect(openProbe("192.0.2.1")).rejects.toMatchObject(told);
+    // Behind a firewall, a connection to the gateway is refused.
+    const cutOff = { network: "none", gateway: "127.0.0.1", probePort: 1 };
+    const project = { engine, name: "cut-off", roles: {}, containerOf: () => ({ Image: image }), ...cutOff };
+    const { ready, container } = new Forwarder(project, [], []);
+    await expect(ready.finally(() => container.signal("SIGKILL"))).rejects.toMatchObject(told);
+    await container.exited;
   });
 
   test("that cannot be hunted gets a clear error before any trial", async () => {

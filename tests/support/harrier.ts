@@ -26,11 +26,11 @@ export function scenarioFile(scenario, name = "scenario") {
 
 /**
  * Starts the whole program in a fresh working folder, with a temporary folder of its own.
- * Options: `runtime` that runs Harrier (default deno), `cwd`, `env`.
+ * Options: `runtime` that runs Harrier (default deno), `cwd`, `env`, and `through`, the words of a command that starts it.
  */
-export function startHarrier(args, { runtime = "deno", cwd = freshFolder(), env = {} } = {}) {
+export function startHarrier(args, { runtime = "deno", cwd = freshFolder(), env = {}, through = [] } = {}) {
   const temp = freshFolder();
-  const [command, ...rest] = selfCommand(args, runtime);
+  const [command, ...rest] = [...through, ...selfCommand(args, runtime)];
   const { HARRIER_URL: _url, GITHUB_STEP_SUMMARY: _summary, ...inherited } = process.env;
   const child = spawn(command, rest, { cwd, env: { ...inherited, TMPDIR: temp, NO_COLOR: "1", ...env } });
   const run = { child, cwd, temp, stdout: "", stderr: "", code: undefined };

@@ -115,6 +115,44 @@ test.skipIf(!canMakeNamespaces)("an API on another machine gets no request until
   }
 });
 
+test.skipIf(!canMakeNamespaces)(
+  "a program with localhost:5672 in its code is hunted, unless a broker is there",
+  async () => {
+    const consumer = `import pika
+channel = pika.BlockingConnection().channel()
+channel.queue_declare("jobs", durable=True)
+for method, _, _ in channel.consume("jobs"): channel.basic_ack(method.delivery_tag)`;
+    // Each hunt has a loopback of its own, so that it matters to no other test what listens there.
+    const huntBeside = (setUp) =>
+      hunt(["--broker", "local", "--queue", "jobs", ...NO_TRIALS, "--", PYTHON, "-c", consumer], {
+        runtime: "bun",
+        through: [
+          "unshare",
+          "--net",
+          PYTHON,
+          "-c",
+          `import os, socket, sys
+os.system("ip link set lo up")
+${setUp}
+os.execvp(sys.argv[1], sys.argv[1:])`,
+        ],
+      });
+    const [free, taken] = await Promise.all([
+      huntBeside(""),
+      huntBeside('broker = socket.create_server(("127.0.0.1", 5672)); broker.set_inheritable(True)'),
+    ]);
+    expect([free.hunt.steps.map(({ name }) => name), free.stderr]).toEqual([
+      ["deliver", "ack"],
+      expect.stringContaining("also takes connections at localhost:5672"),
+    ]);
+    expect([taken.code, taken.hunt.trials, taken.stderr]).toEqual([
+      2,
+      0,
+      expect.stringContaining("another broker than Harrier's"),
+    ]);
+  },
+);
+
 test("a program that a stock 4.3 refuses is hunted on a broker that takes it, and the report starts with that", async () => {
   const run = await huntWith({ DURABLE: "no" }, NO_TRIALS, []);
   const report = readFileSync(join(runFolder(run, "Hunt-of-deployed.py"), "report.md"), "utf8");

@@ -6,12 +6,12 @@ const WAITS = { quiet: 30, through: null, takes: 0, unfinished: 45_000, away: In
 /** Each letter is one request: accepted, refused, without an answer, or silent. The last letter repeats. */
 async function unrestsOf(letters) {
   let [now, number] = [0, 0];
-  const send = ({ unfinished }) => {
+  const send = ({ unfinished, silent = unfinished }) => {
     const letter = letters[Math.min(number, letters.length - 1)];
     const answer = { kind: "answer", answer: { status: letter === "r" ? 503 : 201, accepts: letter !== "r" } };
     const visits = [{ group: 0, steps: [{ kind: "call" }, ...letter === "n" ? [] : [answer]] }];
     const unrest = letter === "s" ? { kind: "silent" } : null;
-    return Promise.resolve({ number: number++, sentAt: now, endedAt: now += unrest ? unfinished : 1, visits, unrest });
+    return Promise.resolve({ number: number++, sentAt: now, endedAt: now += unrest ? silent : 1, visits, unrest });
   };
   const sent = await sendUntilThrough(send, (ms) => Promise.resolve(void (now += ms)), WAITS);
   return { kinds: sent.map(({ unrest }) => unrest?.kind ?? null), now };

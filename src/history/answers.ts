@@ -3,7 +3,7 @@ import { type Answer, LEAST_QUIET, type Visit } from "./visits.ts";
 
 /** The most milliseconds between two requests to an API that refuses them. */
 const LONGEST_BACKOFF = 1000;
-/** Once a request has had all its time to be published, the next gets so many milliseconds. */
+/** Once a request has had all its time to be published, the next gets so many milliseconds from its answer. */
 const SECOND_SILENCE = 5000;
 
 export function isRequestVisit({ steps }: Pick<Visit, "steps">): boolean {
@@ -53,10 +53,6 @@ export async function sendUntilThrough(
       return sent.with(-1, { ...last, unrest });
     }
     await pause(backoffAfter(sent.length));
-    sent.push(
-      await send(
-        hasBeenSilent ? { ...waits, unfinished: Math.min(waits.unfinished, SECOND_SILENCE + 3 * waits.takes) } : waits,
-      ),
-    );
+    sent.push(await send(hasBeenSilent ? { ...waits, silent: SECOND_SILENCE + 3 * waits.takes } : waits));
   }
 }

@@ -19,6 +19,8 @@ export interface Waits {
   unfinished: number;
   away: number;
   starting: number;
+  /** For how long after its answer an accepted request may publish nothing, if not for all that is left of `unfinished`. */
+  silent?: number;
 }
 
 /** Why the programs never came to rest after a message. */

@@ -1,3 +1,4 @@
+import { answerIn } from "../history/answers.ts";
 import { formatTime } from "../metrics/format.ts";
 import { sum } from "../support/sum.ts";
 import { check, type Verdict } from "./check.ts";
@@ -156,9 +157,13 @@ export class Search {
     return estimateOf(trial, this.#lesson) * this.#spent.actual / this.#spent.estimated;
   }
 
-  /** The wait for missing work begins only once Harrier has given up on a program that stays away. */
+  /**
+   * The wait for missing work begins only once Harrier has given up on a program that stays away. An API that does not
+   * answer has to keep that up for two requests.
+   */
   #waitFor({ failure: { mayCome, message, outcome } }: Suspicion): number {
     if (!mayCome) return 0;
+    if (message.unrest?.kind === "refusing" && answerIn(message.visits) === null) return 2 * this.#lesson.limit;
     if (message.unrest?.kind !== "away") return this.#lesson.limit;
     return LONGEST_ABSENCE + (outcome === "lost" ? this.#lesson.limit : 0);
   }

@@ -26,7 +26,7 @@ SCHEMA = """
     insert into paper select 100000 where not exists (select from paper)
 """
 AUDIT = json.loads(os.environ.get("AUDIT", "null"))
-has_failed = threading.Event()
+has_failed, relay_died = threading.Event(), threading.Event()
 
 
 class Links:
@@ -124,6 +124,8 @@ class Api(BaseHTTPRequestHandler):
                 if has_failed.is_set():
                     raise OSError()
                 book(self.links, json.loads(sent)["seat"], self.headers.get("idempotency-key"))
+            if "waits-for-relay" in FLAWS and relay_died.is_set():
+                time.sleep(6)
             self.answer(201)
         except FAILURES:
             if "stays-down" in FLAWS:
@@ -145,6 +147,7 @@ def relay():
                     links.run("delete from outbox where id = %s", [row])
         except FAILURES:
             if "relay-dies" in FLAWS:
+                relay_died.set()
                 threading.Event().wait()
         time.sleep(0.03)
 

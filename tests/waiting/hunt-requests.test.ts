@@ -120,6 +120,35 @@ test.each([
   expect([replay.code, replay.warnings]).toEqual([1, [...unfinished, "effects-differ"]]);
 });
 
+test("an API that has stopped publishing, and is slow to accept, is not said to refuse", async () => {
+  const run = await bench(
+    {
+      pattern: "custom",
+      messages: 3,
+      drain: "7s",
+      producers: {
+        name: "api",
+        command: office("api+relay", "relay-dies", "waits-for-relay"),
+        request: { path: "/bookings", body: '{"seat": "aisle"}' },
+      },
+      dependencies: { db: { env: "DATABASE_URL" } },
+      effects: [{ dependency: "db", kind: "adds", of: "bookings", amount: 1 }],
+      faults: [{
+        action: "disconnect",
+        target: "db",
+        group: "api",
+        step: "db DELETE outbox",
+        moment: "before",
+        message: 1,
+      }],
+    },
+    onShared(),
+    await freshOptions(),
+  );
+  const { message } = run.result.warnings.find(({ code }) => code === "effects-differ");
+  expect(message).toMatch(/was accepted with 201.* nothing had been published/);
+});
+
 test("a lost event is no pass where its consumer changes nothing", async () => {
   const run = await huntOf([...BOOK, "--budget", "10s"], office("api+printer", "no-outbox", "saves-no-ticket"));
   expect([run.code, run.hunt.unjudged.join(" ")]).toEqual([3, expect.stringContaining("not seen to reach a consumer")]);

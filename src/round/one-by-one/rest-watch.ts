@@ -80,6 +80,7 @@ export class RestWatch {
     // A program may crash or requeue for as long as a fault lasts, so only the time after that counts.
     let [calmSince, overtakeBy, { crashesBefore }] = [began, Infinity, awaited];
     let steady = { since: began, disruptions: this.#disruptions };
+    let owedSince = began;
     for (;;) {
       if (!this.#isWorking) await this.#awaitWork();
       if (!this.#isWorking || steady.disruptions !== this.#disruptions) {
@@ -108,7 +109,10 @@ export class RestWatch {
       if (faults.active) crashesBefore = this.crashes().size;
       const isExcused = faults.active || (!this.#isWorking && this.crashes().size < crashesBefore + FEW_CRASHES);
       if (isExcused) calmSince = now;
-      if (!this.#loops(awaited, seen) && now - calmSince <= waits.unfinished + waits.quiet) continue;
+      if (isExcused || !isOwed) owedSince = now;
+      const isOverdue = now - calmSince > waits.unfinished + waits.quiet ||
+        now - owedSince > (waits.silent ?? Infinity);
+      if (!this.#loops(awaited, seen) && !isOverdue) continue;
       if (!seen.isUnanswered) return await this.#unrestOf(awaited, seen, now - calmSince);
       // A caller gives up, which is no failure in itself.
       await abortable(this.sender.tap.hangUp(), context.signal);

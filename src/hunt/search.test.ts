@@ -235,6 +235,24 @@ describe("with more losses than there is time to wait for", () => {
     await expect(search.run()).rejects.toThrow("confirm api, publish to events, kill-before");
   });
 
+  test("an API that gives no answer is expected to take one more wait than one that refuses", async () => {
+    const remainingWith = async (steps) => {
+      const history = await saved();
+      const round = history.rounds.pop();
+      const run = round.runs.find(({ after }) => after.length > 0);
+      const [request] = run.after[0].visits;
+      round.worked = round.worked.filter((number) => number !== run.after[0].number);
+      run.after = [{
+        ...run.after[0],
+        visits: [{ ...request, steps: [request.steps[0], ...steps] }],
+        unrest: { kind: "refusing", group: request.group, waited: 5000, timedOut: true },
+      }];
+      return new Search(history, { round, subject: { now: () => round.count.at } }, { depth: 1 }).remaining;
+    };
+    const refusal = { name: "answer", kind: "answer", answer: { status: 503, accepts: false } };
+    expect(await remainingWith([]) - await remainingWith([refusal])).toBeCloseTo((await saved()).lesson.limit);
+  });
+
   /** The trials that share the last wait of a whole hunt. Each does what it did at first, but the `passing` one passes. */
   async function lastWait(passing) {
     const [history] = await loadHistories(join(import.meta.dirname, "../../tests/support/hunt-histories/every-trial"));

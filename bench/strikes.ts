@@ -5,12 +5,13 @@ import { printTable, type Rig } from "./rig.ts";
 const EXAMPLE = join(import.meta.dirname!, "../examples/orders/orders.yaml");
 const [RUNS, ORDERS] = [20, 80];
 
-/** Prints the ids as the example's verify does, and appends the database's own counts to a file. */
+/** Prints the ids as the example's verify does, and appends the database's path and its own counts to a file. */
 const COUNTING = `
-import sqlite3, sys
+import json, sqlite3, sys
 database = sqlite3.connect(sys.argv[1])
 for (order,) in database.execute("select id from orders"): print(order)
-print(*database.execute("select count(*), count(distinct id) from orders").fetchone(), file=open(sys.argv[2], "a"))`;
+counts = database.execute("select count(*), count(distinct id) from orders").fetchone()
+print(json.dumps([sys.argv[1], counts]), file=open(sys.argv[2], "a"))`;
 
 const CASES = [
   { flaw: "none", moment: "after-ack", lost: 0, duplicated: 0 },
@@ -36,7 +37,9 @@ export async function strikes(rig: Rig): Promise<void> {
     const runs = (await rig.harrier(EXAMPLE, { url: null, flags })).result.variants.map(({ rounds }) =>
       rounds[0].metrics
     );
-    const counts = readFileSync(file, "utf8").split("\n").map((line) => line.split(" ").map(Number));
+    // Each run has a database of its own, and may call verify several times. The last call has the final counts.
+    const lines = readFileSync(file, "utf8").trim().split("\n");
+    const counts = [...new Map<string, number[]>(lines.map((line) => JSON.parse(line))).values()];
     const right = runs.filter((run) => run.lost === lost && run.duplicated === duplicated);
     const agreeing = runs.filter((run, position) => {
       const [rows, distinct] = counts[position];

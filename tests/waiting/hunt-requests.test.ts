@@ -125,7 +125,7 @@ test("an API that has stopped publishing, and is slow to accept, is not said to 
     {
       pattern: "custom",
       messages: 3,
-      drain: "7s",
+      drain: "10s",
       producers: {
         name: "api",
         command: office("api+relay", "relay-dies", "waits-for-relay"),

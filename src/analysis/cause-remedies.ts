@@ -39,6 +39,9 @@ const REMEDIES = {
   "early-ack": ["Acknowledge a message only after its work is done"],
   "acked-on-stop": ["On SIGTERM, finish the message or leave it unacknowledged"],
   "acked-in-outage": ["When a dependency fails, requeue the message or leave it unacknowledged"],
+  "rejected-in-outage": [
+    "When a dependency fails, requeue the message. To keep one that is rejected, give the queue a dead-letter exchange that leads to a queue",
+  ],
   "skipped-redelivery": ["Record that a message was seen in the same transaction as its work"],
   "not-answered": ["Send the reply before acknowledging the call"],
   "never-published": ["Regard a message as sent only once the broker has confirmed it"],

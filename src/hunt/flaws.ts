@@ -8,6 +8,7 @@ import { lastStrike, type Lesson } from "./trial.ts";
 import type { Window } from "./windows.ts";
 
 const isAck = ({ kind, dropped }: Step): boolean => kind === "ack" && !dropped;
+const isReject = ({ name, dropped }: Step): boolean => stemOf(name) === "reject" && !dropped;
 const isPublish = ({ kind }: { kind: string }): boolean => kind === "publish";
 
 /** What a window's confirming run shows, in the terms that tell one flaw from another. */
@@ -56,6 +57,9 @@ class Evidence {
       if (this.only("stop")) return "acked-on-stop";
       if (dependency === null || !this.only("failure")) return null;
       return suspicions.every(({ trial }) => lastStrike(trial).harm === "outage") ? "gave-up" : "acked-in-outage";
+    }
+    if (struck.slice(struckAt).some(isReject) && dependency !== null && this.only("failure")) {
+      return "rejected-in-outage";
     }
     if (isDownstream && again?.some(isAck) && !again.some(isPublish)) return "not-passed-on";
     const isUnconfirmed = struck.some(isPublish) && !usual.some(({ kind }) => kind === "confirm");

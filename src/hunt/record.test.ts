@@ -40,6 +40,12 @@ test.each([
     .toEqual(["/srv/shop", new Set(finding.strikes.map(({ step }) => step))]);
 });
 
+test("a message that is rejected when its database fails has a remedy", async () => {
+  const { record: { found } } = await huntModel({ onError: "reject" });
+  expect(found.map(({ finding }) => [finding.outcome, finding.remedy]))
+    .toEqual([["lost", expect.stringMatching(/requeue the message.*dead-letter exchange/)]]);
+});
+
 test("a loss that no usual flaw explains gets no remedy", async () => {
   const { record: { found: [{ finding }] } } = await huntModel(FLAWS["sweeps-too-late"]);
   expect([finding.outcome, finding.remedy]).toEqual(["lost", ""]);

@@ -254,7 +254,7 @@ export class ModelledService {
             () => this.backlog.push({ ...hand.message, redelivered: false }),
           );
         }
-        return this.#settle(hand, onError === "requeue" || onError === "park" ? onError : "ack");
+        return this.#settle(hand, ["requeue", "park", "reject"].includes(onError) ? onError : "ack");
       }
     }
   }

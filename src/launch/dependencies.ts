@@ -14,6 +14,8 @@ export interface Dependency extends Endpoint {
   name: string;
   /** The variable that holds its address, if one does. */
   env?: string;
+  /** Whether no variable has its port, so that a program may have the usual one written into it. */
+  lacksPort?: boolean;
   /** The variable with the login by which Harrier reads it, if that is not the programs' own. */
   login?: string;
   /** Whether the host and port are a relay's, and not its own. */
@@ -45,7 +47,8 @@ export function dependenciesOf(
     const found = addressVariable(env, variables);
     const endpoint = found && endpointOf(found);
     const [, path = ""] = /:\/\/[^/?#;]*([^]*)/.exec(value) ?? [];
-    if (endpoint) return { name, env, login, ...endpoint, words: path.toLowerCase().match(/[\w.-]+/g) ?? [] };
+    const words = path.toLowerCase().match(/[\w.-]+/g) ?? [];
+    if (endpoint) return { name, env, login, ...endpoint, lacksPort: found.lacksPort, words };
     throw badInput(
       `Harrier finds no single host and port in ${env}, which is the dependency ${name}.`,
       /^\s*(sqlite|file)/i.test(value)

@@ -13,6 +13,7 @@ import {
 import { Child } from "../process/child.ts";
 import { describeExit } from "../process/exit.ts";
 import { selfCommand } from "../process/self.ts";
+import type { Endpoint } from "../scenario/schema/dependencies.ts";
 import { within } from "../support/deadline.ts";
 import { broken, type HarrierError } from "../support/errors.ts";
 import { measureClock } from "../worker/clock.ts";
@@ -25,7 +26,7 @@ export class TapProcess {
   readonly calls: BirpcReturn<TapCalls, TapListenerCalls>;
   readonly #child: Child;
   readonly #listeners = new Map<string, (sighting: Sighting) => void>();
-  #ports: Record<string, number> = {};
+  #relays: Record<string, Endpoint> = {};
   #failure: HarrierError | null = null;
   #closing = false;
 
@@ -50,24 +51,23 @@ export class TapProcess {
 
   async open(ms: number, signal: AbortSignal): Promise<void> {
     const opening = measureClock(() => this.calls.clock()).then(({ offset }) => this.calls.setUp(this.job, offset));
-    this.#ports = await within(opening, ms, () => broken(`The relay was not ready after ${formatTime(ms)}.`), signal);
+    this.#relays = await within(opening, ms, () => broken(`The relay was not ready after ${formatTime(ms)}.`), signal);
   }
 
-  /** Those of all its relays. */
-  get ports(): number[] {
-    return Object.values(this.#ports);
+  /** Where each of its relays listens. */
+  get relays(): Endpoint[] {
+    return Object.values(this.#relays);
   }
 
   /** Where a worker reaches the broker through the relay; null if it does not go through that. */
   addressOf(place: Place): Address | null {
-    const port = this.#ports[placeName(place)];
-    if (port === undefined) return null;
-    return { ...this.job.addresses[0], host: this.job.host, port, tls: undefined, node: undefined };
+    const relay = this.#relays[placeName(place)];
+    return relay ? { ...this.job.addresses[0], ...relay, tls: undefined, node: undefined } : null;
   }
 
   /** A dependency as the program in this place reaches it. */
   relayTo(real: Dependency, place: Place): Dependency {
-    return { ...real, host: this.job.host, port: this.#ports[placeName(place, real.name)], relayed: true };
+    return { ...real, ...this.#relays[placeName(place, real.name)], relayed: true };
   }
 
   /** Has the tap watch a program's process, which is about to start. */

@@ -1,4 +1,6 @@
+import { randomInt } from "node:crypto";
 import type { Trace } from "../history/visits.ts";
+import type { Endpoint } from "../scenario/schema/dependencies.ts";
 import { sum } from "../support/sum.ts";
 import { CallLog } from "./call-log.ts";
 import type { Timetable } from "./pipe.ts";
@@ -11,6 +13,15 @@ import type { ProgramSteps } from "./steps/program-steps.ts";
 interface AwaitedError {
   relays: Relay[];
   strike(): void;
+}
+
+/**
+ * Opens a relay at this port, on an address of loopback that it has to itself. Null where that cannot be: a server that
+ * listens on every address holds the port at this one too, and macOS has only 127.0.0.1.
+ */
+function openAtPort(relay: Relay, port: number): Promise<Endpoint | null> {
+  const host = `127.${randomInt(1, 255)}.${randomInt(256)}.${randomInt(1, 255)}`;
+  return relay.open(host, port).then(() => ({ host, port }), () => null);
 }
 
 /** A round's relays to its dependencies: one from each program's place to each dependency. */
@@ -35,6 +46,20 @@ export class DependencyRelays {
         this.relays.set(placeName(place, name), relay);
       }
     }
+  }
+
+  /** Gives where each listens, by `placeName`. A program that is told only a host finds its relay at the usual port. */
+  async open(): Promise<Record<string, Endpoint>> {
+    const { places, dependencies, host } = this.job;
+    const endpoints: Record<string, Endpoint> = {};
+    for (const place of places) {
+      for (const { name, port, lacksPort } of dependencies) {
+        const relay = this.relays.get(placeName(place, name))!;
+        const atUsualPort = lacksPort ? await openAtPort(relay, port) : null;
+        endpoints[placeName(place, name)] = atUsualPort ?? { host, port: await relay.open(host) };
+      }
+    }
+    return endpoints;
   }
 
   /** A process is about to start in this place. `steps` is null where nothing needs its steps. */

@@ -17,8 +17,8 @@ export interface TapJob extends Pick<Job, "workload" | "addresses" | "token" | "
   places: (Place & { node: number })[];
   /** What the scenario calls each queue. */
   queueNames: string[];
-  /** Where each dependency really is, and the `words` in the rest of its URL. */
-  dependencies: (Endpoint & { name: string; words?: string[] })[];
+  /** Where each dependency really is, the `words` in the rest of its URL, and whether its variable `lacksPort`. */
+  dependencies: (Endpoint & { name: string; words?: string[]; lacksPort?: boolean })[];
   /** As `valuesInMessages` gives them. None may become part of a step's name. */
   values: string[];
   /** Where the round's API is to listen, if it has one. */
@@ -191,8 +191,8 @@ export type WireChange = "cut" | "detach" | "hold" | "slow" | "mend";
 /** The calls that the tap's process takes. */
 export interface TapCalls {
   clock(): ClockReading;
-  /** Gives the port of each relay, by its name. */
-  setUp(job: TapJob, clockOffset: number): Promise<Record<string, number>>;
+  /** Gives where each relay listens, by its name. */
+  setUp(job: TapJob, clockOffset: number): Promise<Record<string, Endpoint>>;
   /** A program's process is about to start, has started, or has ended. */
   begin(author: Author): void;
   started(author: Author, location: ProgramLocation): void;

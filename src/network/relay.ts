@@ -250,8 +250,8 @@ export class Relay {
   }
 
   /** Gives its port. */
-  async open(host = "127.0.0.1"): Promise<number> {
-    const server = createServer({ allowHalfOpen: true }, (client) => this.accept(client)).listen(0, host);
+  async open(host = "127.0.0.1", port = 0): Promise<number> {
+    const server = createServer({ allowHalfOpen: true }, (client) => this.accept(client)).listen(port, host);
     await once(server, "listening");
     return this.port = (server.address() as AddressInfo).port;
   }

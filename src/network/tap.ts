@@ -7,6 +7,7 @@ import { tlsOptions } from "../amqp/tls.ts";
 import { type Author, authorName } from "../history/journal.ts";
 import { raisePriority } from "../process/priority.ts";
 import { socketBetween } from "../process/sockets.ts";
+import type { Endpoint } from "../scenario/schema/dependencies.ts";
 import { inTime, pause } from "../support/deadline.ts";
 import { EXIT, HarrierError, messageOf } from "../support/errors.ts";
 import { Alarm } from "../worker/alarm.ts";
@@ -138,7 +139,7 @@ class Tap {
     this.exit(EXIT.broken);
   };
 
-  async #setUp(job: TapJob, clockOffset: number): Promise<Record<string, number>> {
+  async #setUp(job: TapJob, clockOffset: number): Promise<Record<string, Endpoint>> {
     const { workload, addresses, places } = this.#job = job;
     const now = (): number => performance.now() + clockOffset;
     const delays = workload.network.delay > 0 || workload.faults.some(({ by }) => by !== undefined);
@@ -171,10 +172,9 @@ class Tap {
     if (workload.listen !== undefined) await listenAt(workload.listen, () => this.#callers);
     this.#began = { at: performance.now(), cpu: process.cpuUsage() };
     setInterval(() => this.#tick(), STATUS_INTERVAL);
-    const relays = [...this.#relays, ...this.#dependencies.relays];
-    return Object.fromEntries(
-      await Array.fromAsync(relays, async ([name, relay]) => [name, await relay.open(job.host)]),
-    );
+    const endpoints = await this.#dependencies.open();
+    for (const [name, relay] of this.#relays) endpoints[name] = { host: job.host, port: await relay.open(job.host) };
+    return endpoints;
   }
 
   get #mayNack(): boolean {

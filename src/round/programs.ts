@@ -133,7 +133,7 @@ export class Programs {
       this.tap = new TapProcess(job, fail);
     }
     await this.tap?.open(deadlines.start, signal);
-    await this.surroundings.open(this.tap?.ports ?? []);
+    await this.surroundings.open(this.tap?.relays ?? []);
     if (setup) await this.#run("setup", setup);
     await encodeBodies(this.context, this.#commandContext());
   }

@@ -10,7 +10,7 @@ import { dependenciesOf, type Dependency } from "../launch/dependencies.ts";
 import { givenVariables } from "../launch/environment.ts";
 import { fileVariables, inheritedVariables } from "../launch/variables.ts";
 import { placeName, type TapJob } from "../network/protocol.ts";
-import { parseEndpoint } from "../scenario/schema/dependencies.ts";
+import { type Endpoint, parseEndpoint } from "../scenario/schema/dependencies.ts";
 import { programsOf } from "../workload/workload.ts";
 import type { RoundContext } from "./context.ts";
 
@@ -34,7 +34,7 @@ export class Surroundings {
     const { workload, signal, fail, spec: { project, broker: { control, management } } } = context;
     const named = dependenciesOf(workload, inheritedVariables());
     const destinations = new Destinations(workload.allow ?? [], named, project?.hostNames);
-    this.dependencies = named.map((each) => ({ ...each, ...project?.locate(each) }));
+    this.dependencies = project ? named.map((each) => ({ ...each, ...project.locate(each), lacksPort: false })) : named;
     this.services = project ? new Services(project, signal, fail) : null;
     const isGuarded = programsOf(workload).length > 0 &&
       (workload.oneByOne ?? project ?? Object.keys(fileVariables())[0]);
@@ -65,8 +65,8 @@ export class Surroundings {
     );
   }
 
-  /** `relayPorts` are the tap's. */
-  async open(relayPorts: number[]): Promise<void> {
+  /** `relays` are the tap's. */
+  async open(relays: Endpoint[]): Promise<void> {
     const { redirects, dependencies, context: { workload: { listen }, addresses, signal, fail } } = this;
     await redirects?.open(this.variables);
     await this.ofCommands?.open([inheritedVariables()]);
@@ -74,7 +74,8 @@ export class Surroundings {
     this.watch = new ConnectionWatch({
       destinations: redirects.destinations,
       dependencies,
-      ownPorts: [...relayPorts, ...redirects.ports, listen ?? []].flat(),
+      relays,
+      ownPorts: [...redirects.ports, listen ?? []].flat(),
       brokerPorts: [...redirects.brokerPorts, ...addresses.map(({ port }) => port)],
     });
     this.watch.run(signal).catch(fail);

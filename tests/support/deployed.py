@@ -1,22 +1,23 @@
 """A consumer as people deploy one: it takes every address from its variables, and saves each job in PostgreSQL.
 
-API_URL      it also calls that API for each job
-FIXED_PEER   it keeps a connection to that host and port, as if the address were written into its code
-HEALTH_PORT  it listens there
-OVERRIDES    it takes its database from .env, whatever its environment says
-DURABLE=no   its queue is transient
+API_URL        it also calls that API for each job
+FIXED_PEER     it keeps a connection to that host and port, as if the address were written into its code
+HEALTH_PORT    it listens there
+OVERRIDES      it takes its database from .env, whatever its environment says
+POSTGRES_HOST  its database is there, and without DB_PORT at the usual port
+DURABLE=no     its queue is transient
 """
 import json, os, socket, urllib.request
 import pika, psycopg2
 
 env = os.environ.get
 if env("OVERRIDES"):
-    os.environ.update(line.strip().split("=", 1) for line in open(".env") if line.startswith("DB_"))
+    os.environ.update(line.strip().split("=", 1) for line in open(".env") if line.startswith(("DB_", "POSTGRES_")))
 if env("FIXED_PEER"):
     peer = socket.create_connection((env("FIXED_PEER").split()[0], int(env("FIXED_PEER").split()[1])))
 if env("HEALTH_PORT"):
     health = socket.create_server(("127.0.0.1", int(env("HEALTH_PORT"))))
-database = psycopg2.connect(host=env("DB_HOST"), port=env("DB_PORT"), user=env("DB_USER"), dbname="postgres")
+database = psycopg2.connect(host=env("POSTGRES_HOST") or env("DB_HOST"), port=env("DB_PORT") or 5432, user=env("DB_USER"), dbname="postgres")
 database.autocommit = True
 database.cursor().execute("create table if not exists jobs (id text primary key)")
 

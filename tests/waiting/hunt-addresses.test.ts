@@ -1,8 +1,9 @@
 // Hunts that are told nothing but a command, and find the rest in the variables.
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
-import { createServer } from "node:net";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
+import { pipeline } from "node:stream";
 import { afterAll, beforeAll, expect, test } from "bun:test";
 import { startPostgres } from "../../bench/servers.ts";
 import { freePorts } from "../../src/broker/ports.ts";
@@ -65,6 +66,21 @@ test("a consumer passes from its .env alone, with a stall though it listens on a
   expect(saved).toMatch(/envFile: \.env[^]*dependencies:\s+db:\s+env: DB_HOST\n\S/);
 });
 
+test("a program that is told only its database's host finds the relay at the usual port", async () => {
+  const POSTGRES_HOST = "127.0.0.77";
+  const port = Number(new URL(postgres.url).port);
+  const atUsualPort = createServer((client) => pipeline(client, connect(port, "127.0.0.1"), client, () => {}));
+  await once(atUsualPort.listen(5432, POSTGRES_HOST), "listening");
+  const variables = { DB_HOST: "", DB_PORT: "", POSTGRES_HOST };
+  const [relayed, overriding] = await Promise.all([
+    huntWith(variables, NO_TRIALS),
+    huntWith({ ...variables, OVERRIDES: "yes" }, NO_TRIALS),
+  ]).finally(() => atUsualPort.close());
+  expect(relayed.hunt.steps.map(({ name }) => name)).toEqual(["deliver", "postgres INSERT jobs", "ack"]);
+  expect(relayed.stderr).not.toContain("without a relay");
+  expect(overriding.stderr).toMatch(/127\.0\.0\.77:5432, which is postgres, without a relay.*--env-file/);
+});
+
 test("a local connection past the relays is named, and one to another broker ends the hunt", async () => {
   const { port } = bystander.address();
   const FIXED_PEER = `127.0.0.1 ${port}`;
@@ -115,31 +131,42 @@ test.skipIf(!canMakeNamespaces)("an API on another machine gets no request until
   }
 });
 
+/** Hunts a consumer on a loopback of its own, so that it matters to no other test what listens there. */
+function huntBeside(setUp, consumer, env = {}) {
+  const inNamespace = `import os, socket, sys
+os.system("ip link set lo up")
+${setUp}
+os.execvp(sys.argv[1], sys.argv[1:])`;
+  return hunt(["--broker", "local", "--queue", "jobs", ...NO_TRIALS, "--", PYTHON, "-c", consumer], {
+    runtime: "bun",
+    env,
+    through: ["unshare", "--net", PYTHON, "-c", inNamespace],
+  });
+}
+
+const acksEach = (parameters) =>
+  `import os, pika
+channel = pika.BlockingConnection(${parameters}).channel()
+channel.queue_declare("jobs", durable=True)
+for method, _, _ in channel.consume("jobs"): channel.basic_ack(method.delivery_tag)`;
+
+test.skipIf(!canMakeNamespaces)("a server that holds the usual port at every address is told to free it", async () => {
+  const run = await huntBeside(
+    'server = socket.create_server(("0.0.0.0", 27017)); server.set_inheritable(True)',
+    `import os, socket
+store = socket.create_connection((os.environ["MONGO_HOST"], 27017))
+${acksEach('pika.URLParameters(os.environ["AMQP_URL"])')}`,
+    { MONGO_HOST: "localhost" },
+  );
+  expect([run.code, run.stderr]).toEqual([3, expect.stringMatching(/without a relay.*listen on 127\.0\.0\.1 only/)]);
+});
+
 test.skipIf(!canMakeNamespaces)(
   "a program with localhost:5672 in its code is hunted, unless a broker is there",
   async () => {
-    const consumer = `import pika
-channel = pika.BlockingConnection().channel()
-channel.queue_declare("jobs", durable=True)
-for method, _, _ in channel.consume("jobs"): channel.basic_ack(method.delivery_tag)`;
-    // Each hunt has a loopback of its own, so that it matters to no other test what listens there.
-    const huntBeside = (setUp) =>
-      hunt(["--broker", "local", "--queue", "jobs", ...NO_TRIALS, "--", PYTHON, "-c", consumer], {
-        runtime: "bun",
-        through: [
-          "unshare",
-          "--net",
-          PYTHON,
-          "-c",
-          `import os, socket, sys
-os.system("ip link set lo up")
-${setUp}
-os.execvp(sys.argv[1], sys.argv[1:])`,
-        ],
-      });
     const [free, taken] = await Promise.all([
-      huntBeside(""),
-      huntBeside('broker = socket.create_server(("127.0.0.1", 5672)); broker.set_inheritable(True)'),
+      huntBeside("", acksEach("")),
+      huntBeside('broker = socket.create_server(("127.0.0.1", 5672)); broker.set_inheritable(True)', acksEach("")),
     ]);
     expect([free.hunt.steps.map(({ name }) => name), free.stderr]).toEqual([
       ["deliver", "ack"],

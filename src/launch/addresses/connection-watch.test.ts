@@ -28,7 +28,7 @@ test.skipIf(!HAS_PROC)(
     const program = spawn(PYTHON, ["-c", CHURNS_PAIRS, `${port}`], { detached: true, stdio: "inherit" });
     const [ended, over] = [once(program, "exit"), new AbortController()];
     const destinations = new Destinations([], []);
-    const watch = new ConnectionWatch({ destinations, dependencies: [], ownPorts: [], brokerPorts: [] });
+    const watch = new ConnectionWatch({ destinations, dependencies: [], relays: [], ownPorts: [], brokerPorts: [] });
     watch.follow({ handle: new ProgramHandle({ pid: program.pid }), group: "api", name: "The API" }, ended);
     await Promise.race([watch.run(over.signal), ended]).finally(() => over.abort());
     server.close();

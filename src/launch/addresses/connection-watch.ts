@@ -2,6 +2,7 @@ import { AMQP_PORTS } from "../../amqp/address.ts";
 import type { Bypasses } from "../../history/visits.ts";
 import type { ProgramHandle } from "../../network/program-handle.ts";
 import { type TcpSocket, tcpSockets } from "../../process/sockets.ts";
+import type { Endpoint } from "../../scenario/schema/dependencies.ts";
 import { pause } from "../../support/deadline.ts";
 import { badInput, EXIT, HarrierError } from "../../support/errors.ts";
 import type { Dependency } from "../dependencies.ts";
@@ -40,7 +41,8 @@ export interface Followed {
 export interface WatchSetting {
   destinations: Destinations;
   dependencies: Dependency[];
-  /** The ports of this machine at which the round listens for the programs, and those of other brokers. */
+  relays: Endpoint[];
+  /** The other ports of this machine at which the round listens for the programs, and those of other brokers. */
   ownPorts: number[];
   brokerPorts: number[];
 }
@@ -121,9 +123,15 @@ export class ConnectionWatch {
         held.some((other) => other.socket === socket && other.program === program) || program.handle.holds(socket);
       // The pair of sockets by which one thread wakes another has the program's own listener, or by now none.
       const staysInRound = isThisMachine(peerHost) &&
-        (this.setting.ownPorts.includes(peerPort) || (listening.get(peerPort) ?? []).every(isOwn));
+        (this.#isRounds(each) || (listening.get(peerPort) ?? []).every(isOwn));
       if (!staysInRound) await this.#judge(program, each);
     }
+  }
+
+  /** A relay may have the same port as its dependency, at another address. */
+  #isRounds({ peerHost, peerPort }: TcpSocket): boolean {
+    const { relays, ownPorts } = this.setting;
+    return ownPorts.includes(peerPort) || relays.some(({ host, port }) => host === peerHost && port === peerPort);
   }
 
   async #judge({ name }: Followed, { peerHost: host, peerPort: port }: TcpSocket): Promise<void> {
@@ -152,13 +160,17 @@ export class ConnectionWatch {
       : listener
       ? ", where another of your programs listens,"
       : "";
-    const advice = dependency?.env
-      ? " If it lets its .env override its variables, rename that file, and give it with --env-file."
-      : "";
+    const advice = dependency?.env ? ` ${this.#adviceOn(dependency)}` : "";
     this.bypasses.set(
       `${connected}${what} without a relay, so no fault was tried on that connection.${advice}`,
       dependency?.name ?? null,
     );
+  }
+
+  #adviceOn({ name, port, lacksPort }: Dependency): string {
+    return lacksPort && !this.setting.relays.some((relay) => relay.port === port)
+      ? `If that port is written into its code, have ${name} listen on 127.0.0.1 only. A relay can then take the same port at another address.`
+      : "If it lets its .env override its variables, rename that file, and give it with --env-file.";
   }
 
   #checkPort({ group, expectedPort }: Followed): void {

@@ -16,14 +16,14 @@ import { loadPlans, planOf } from "../scenario/load.ts";
 import { number, type Reader, time } from "../scenario/schema/fields.ts";
 import type { RequestSettings } from "../scenario/schema/request.ts";
 import type { Plan } from "../scenario/settings.ts";
-import { badInput, type ExitCode, messageOf } from "../support/errors.ts";
+import { badInput, EXIT, type ExitCode, messageOf } from "../support/errors.ts";
 import { shellWord } from "../support/shell.ts";
 import { addLoadFlags, brokerChoice, type LoadFlags, repeatable } from "./flags.ts";
-import { onInterrupt } from "./interrupt.ts";
+import { answerIfOverdue, onInterrupt } from "./interrupt.ts";
 import { tell } from "./output.ts";
 import { ProgressView } from "./progress.ts";
 import { repeatCommand } from "./repeat-command.ts";
-import { showNotStarted, showOutcome } from "./show.ts";
+import { printResult, showNotStarted, showOutcome } from "./show.ts";
 
 type HuntFlags = LoadFlags & OneLine & {
   budget?: string;
@@ -161,12 +161,17 @@ async function run(words: string[], flags: HuntFlags): Promise<ExitCode> {
   const signal = onInterrupt(observer.whatIsSaved);
   const saved = extras.files ? savedCommands(plan, flags) : { flags, program: [] };
   const again = repeatCommand("hunt", plan, saved.flags, broker, saved.program);
+  // Ctrl-C is a usual way to end a hunt, and a Compose project is slow to remove.
+  const withdrawAnswer = answerIfOverdue(() =>
+    observer.lastSaved && printResult({ ...observer.lastSaved, status: "interrupted" }, flags.json)
+  );
   const outcome = await hunt(plan, { broker, out: flags.out, ...again, signal, observer }, { ...extras, ...reach })
     .finally(
       observer.clear,
     )
     .catch((error) => showNotStarted(plan, error, flags.out, signal));
   await updateIndex(flags.out);
+  if (!withdrawAnswer()) return EXIT.interrupted;
   return typeof outcome === "number" ? outcome : await showOutcome(outcome, flags.json) ?? exitCodeOf(outcome.result);
 }
 

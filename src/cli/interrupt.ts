@@ -11,6 +11,7 @@ const ECHO_MS = 700;
 const ending = new AbortController();
 const overdue = Promise.withResolvers<ExitCode>();
 let whatIsSaved = (): string => "";
+let lastAnswer: (() => void) | null = null;
 
 let endedAt = Infinity;
 let timer: ReturnType<typeof setTimeout> | undefined;
@@ -24,9 +25,11 @@ export function outsideFailure(): HarrierError | null {
   return isBreakdown(ending.signal.reason) ? ending.signal.reason : null;
 }
 
-function stopResending(): void {
+function endNow(): void {
   const { reason } = ending.signal;
   if (isBreakdown(reason)) complain(reason);
+  else lastAnswer?.();
+  lastAnswer = null;
   tell(`Ending without waiting for the clean-up, which goes on in the background. ${whatIsSaved()}`);
   overdue.resolve((reason as HarrierError).exitCode);
 }
@@ -34,7 +37,7 @@ function stopResending(): void {
 function startGrace(): void {
   clearTimeout(timer);
   timer = setTimeout(() => {
-    if (!postponed || isBreakdown(ending.signal.reason)) return stopResending();
+    if (!postponed || isBreakdown(ending.signal.reason)) return endNow();
     tell("Accounting for the messages of the round that was cut short. Ctrl-C again throws it away.");
   }, GRACE_MS);
 }
@@ -45,6 +48,19 @@ export function endWith(reason: HarrierError): void {
   ending.abort(reason);
   endedAt = performance.now();
   startGrace();
+}
+
+/**
+ * Has `answer` print what a command has so far, if that is interrupted and its clean-up outlasts the grace. The function
+ * that this gives withdraws the answer, and says whether that was in time.
+ */
+export function answerIfOverdue(answer: () => void): () => boolean {
+  lastAnswer = answer;
+  return () => {
+    const isInTime = lastAnswer !== null;
+    lastAnswer = null;
+    return isInTime;
+  };
 }
 
 /** Lets an interrupted command outlast its grace until the function that this gives is called. */
@@ -65,7 +81,7 @@ export function onInterrupt(saved = whatIsSaved): AbortSignal {
   whatIsSaved = saved;
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"]) {
     process.on(name, () => {
-      if (postponed && performance.now() - endedAt > ECHO_MS) stopResending();
+      if (postponed && performance.now() - endedAt > ECHO_MS) endNow();
       else endWith(new HarrierError("Interrupted.", EXIT.interrupted));
     });
   }

@@ -10,7 +10,7 @@ import { endWith, graceOver, outsideFailure } from "./interrupt.ts";
 import { complain, print, tell } from "./output.ts";
 
 /** How long the last words may hold up an exit that is overdue. */
-const LAST_WORDS_MS = 300;
+const LAST_WORDS_MS = 1000;
 
 function changeFolder(folder: string): void {
   try {
@@ -67,6 +67,6 @@ export function main(args: string[]): Promise<ExitCode> {
   }
   return Promise.race([
     execute(args),
-    graceOver.then((code) => inTime(STDERR.flushed(), LAST_WORDS_MS).then(() => code)),
+    graceOver.then((code) => inTime(Promise.all([STDOUT.flushed(), STDERR.flushed()]), LAST_WORDS_MS).then(() => code)),
   ]);
 }

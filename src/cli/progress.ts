@@ -51,6 +51,8 @@ export class ProgressView implements Observer {
     : null;
   readonly wantsLatencies = this.#live !== null;
   readonly keeping = postponeEnd;
+  /** The result as it is on disk. */
+  lastSaved: Result | null = null;
   #saved = "Nothing was saved.";
   #state: Omit<LiveState, "now" | "steps"> = { label: "", progress: null, outlook: null, since: 0 };
   #series = new RoundSeries();
@@ -100,6 +102,7 @@ export class ProgressView implements Observer {
   }
 
   saved(folder: string, result: Result): void {
+    this.lastSaved = result;
     this.#saved = savedRounds(folder, result);
   }
 

@@ -37,17 +37,23 @@ export function savedRounds(folder: string, { name, variants, capacity, hunt }: 
   }.`;
 }
 
+function isMeasured(result: Result): boolean {
+  return result.capacity !== null || hasRounds(result) || result.skipped.length > 0 || result.variants.some(isRefused);
+}
+
+export function printResult(result: Result, json?: boolean): void {
+  if (json) print(JSON.stringify(result));
+  else if (isMeasured(result)) print(`\n${resultText(result, view())}`);
+}
+
 /** Shows a run's result. Gives the exit code of a run that did not complete, and null for one that did. */
 export async function showOutcome({ result, folder, failure }: Outcome, json?: boolean): Promise<ExitCode | null> {
-  const measured = result.capacity !== null || hasRounds(result) || result.skipped.length > 0 ||
-    result.variants.some(isRefused);
   const explained = !result.hunt &&
     result.variants.some(({ rounds }) => rounds.some(({ stories }) => stories !== null));
   const note = json ? tell : print;
-  if (json) print(JSON.stringify(result));
-  else if (measured) print(`\n${resultText(result, view())}`);
+  printResult(result, json);
   await appendStepSummary(resultMarkdown(result));
-  if (measured) note(`\nReport: ${shortPath(join(folder, "report.html"))}`);
+  if (isMeasured(result)) note(`\nReport: ${shortPath(join(folder, "report.html"))}`);
   if (explained) note(`To see the causes: ${[...startWords(), "explain", shortPath(folder)].map(shellWord).join(" ")}`);
   // Keeps the answer ahead of whatever follows on standard error.
   await STDOUT.flushed();

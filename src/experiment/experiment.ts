@@ -52,8 +52,9 @@ async function runAndSave(plan: Plan, options: SessionOptions, experiment: Exper
       annotate(result);
     }
     experiment.judge(result, session.folder);
-    for (const { session, result } of all()) await saveResult(session.folder, withoutSecrets(result));
-    options.observer.saved(session.folder, result);
+    const copies = all().map(({ session: { folder }, result }) => ({ folder, copy: withoutSecrets(result) }));
+    for (const { folder, copy } of copies) await saveResult(folder, copy);
+    options.observer.saved(session.folder, copies.at(-1)!.copy);
     await writeProgress(session.folder, result);
   };
   try {

@@ -8,7 +8,7 @@ import { openProbe } from "../../src/compose/engine.ts";
 import { findCompose } from "../../src/compose/file.ts";
 import { Forwarder } from "../../src/compose/forwarder.ts";
 import { buildBaseImage, docker, storeProject } from "../support/compose-store.ts";
-import { dockerEnv, engine, image } from "../support/docker.ts";
+import { dockerEnv, engine, image, startSlowEngine } from "../support/docker.ts";
 import { bench, eventually, harrier, startHarrier } from "../support/harrier.ts";
 import { hunt, savedText } from "../support/hunts.ts";
 
@@ -119,7 +119,7 @@ describe.skipIf(engine === null)("a Compose project", () => {
     await eventually(() => leftovers().length === 0, "the project to go");
   });
 
-  test("gets messages without an API, on a broker with the file's definitions and plugins", async () => {
+  test("gets messages on a broker with its definitions and plugins, and Ctrl-C prints the finding though the engine is slow", async () => {
     const folder = storeProject((services) => {
       delete services.api;
       services.rabbitmq.volumes = ["definitions.json", "enabled_plugins"].map((name) =>
@@ -136,7 +136,12 @@ describe.skipIf(engine === null)("a Compose project", () => {
       }),
     );
     const flags = ["compose.yaml", "--broker", "local", "--queue", "placed"];
-    const run = await hunt(flags, { ...optionsIn(folder), untilFound: true });
+    const slow = await startSlowEngine();
+    const options = { ...optionsIn(folder, { DOCKER_HOST: slow.host }), untilFound: true, onFound: slow.stall };
+    const run = await hunt(flags, options).finally(slow.close);
+    expect(run.stderr).toContain("Ending without waiting for the clean-up");
+    expect([run.code, JSON.parse(run.stdout).status]).toEqual([130, "interrupted"]);
+    expect(run.stdout).not.toContain(PLANTED);
     expect(run.hunt?.findings, run.stderr).toMatchObject([{ outcome: "duplicated", effects: ["stock.count"] }]);
     expect(leftovers()).toEqual([]);
   });
@@ -147,7 +152,7 @@ describe.skipIf(engine === null)("a Compose project", () => {
       hint: expect.stringContaining("harrier hunt -- COMMAND"),
     };
     // With Docker Desktop, the gateway is an address within its virtual machine.
-    await expect(openProbe("192.0.2.1")).rejects.toMatchObject(told);
+    await expect(openProbe("203.0.113.1")).rejects.toMatchObject(told);
     // Behind a firewall, a connection to the gateway is refused.
     const cutOff = { network: "none", gateway: "127.0.0.1", probePort: 1 };
     const project = { engine, name: "cut-off", roles: {}, containerOf: () => ({ Image: image }), ...cutOff };

@@ -1,7 +1,12 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+import { join } from "node:path";
 import process from "node:process";
+import { pipeline, Transform } from "node:stream";
 import { DEFAULT_IMAGE } from "../../src/broker/docker.ts";
 import { findEngine } from "../../src/broker/engine.ts";
 import { askEngine } from "../../src/process/docker-engine.ts";
+import { freshFolder } from "./harrier.ts";
 
 /** The socket of the engine for the Docker tests: the one from `.ci/docker`, or else any that answers; or null. */
 export const engine = process.env.HARRIER_TEST_DOCKER_HOST?.replace("unix://", "") ??
@@ -20,4 +25,16 @@ if (engine === null) {
 export async function inspect(path: string) {
   const { status, body } = await askEngine(engine!, "GET", path);
   return status === 404 ? null : JSON.parse(body);
+}
+
+/** A way to the engine on which, after `stall`, all that is sent waits for 5 s. */
+export async function startSlowEngine() {
+  const path = join(freshFolder(), "engine.sock");
+  let stalled = Promise.resolve();
+  const server = createServer({ allowHalfOpen: true }, (client) => {
+    const waiting = new Transform({ transform: (chunk, _, done) => stalled.then(() => done(null, chunk)) });
+    pipeline(client, waiting, connect({ path: engine, allowHalfOpen: true }), client, () => {});
+  });
+  await once(server.listen(path), "listening");
+  return { host: `unix://${path}`, stall: () => stalled = Bun.sleep(5000), close: () => void server.close() };
 }

@@ -4,16 +4,24 @@ import { gunzipSync } from "node:zlib";
 import { afterAll, beforeAll, setDefaultTimeout } from "bun:test";
 import { startHuntedServices } from "../../bench/hunted-services.ts";
 import { until } from "../../src/support/deadline.ts";
-import { startHarrier } from "./harrier.ts";
+import { eventually, processesOf, startHarrier } from "./harrier.ts";
 
-/** Runs a hunt, and adds `hunt` from its result. With `untilFound`, Ctrl-C ends it at its first finding. */
-export async function hunt(args, { untilFound = false, ...options } = {}) {
+/**
+ * Runs a hunt, and adds `hunt` from its result. With `untilFound`, Ctrl-C ends it at its first finding, just after a call
+ * of `onFound`.
+ */
+export async function hunt(args, { untilFound = false, onFound = () => {}, ...options } = {}) {
   const run = startHarrier(["hunt", "--json", ...args], options);
   if (untilFound) {
     await until(() => run.code !== undefined || run.stderr.includes("Found: "), Infinity, () => new Error());
+    onFound();
     run.child.kill("SIGINT");
   }
   await run.ended;
+  // What is not cleaned up within the grace after Ctrl-C is left to the guardian.
+  if (run.stderr.includes("without waiting for the clean-up")) {
+    await eventually(() => processesOf(run).length === 0, "the guardian to finish");
+  }
   return { ...run, hunt: run.stdout === "" ? null : JSON.parse(run.stdout).hunt };
 }
 

@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { cpSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
@@ -6,7 +6,7 @@ import { uniqueName } from "../../src/broker/host.ts";
 import { extrasOf } from "../../src/broker/setup.ts";
 import { BILLING, protobufOrders } from "../support/billing.ts";
 import { freePorts } from "../support/broker.ts";
-import { dockerEnv, engine, image as base, inspect } from "../support/docker.ts";
+import { dockerEnv, engine, image as base, inspect, startForeignEngine } from "../support/docker.ts";
 import { kill } from "../support/fixed-services.ts";
 import { eventually, freshFolder, harrier, scenarioFile, startHarrier } from "../support/harrier.ts";
 import { causesOf } from "../support/programs.ts";
@@ -64,12 +64,18 @@ describe.skipIf(engine === null || !dockerEnv.HARRIER_TEST_IMAGE)("a service in 
     expect([causesOf(round)["early-ack"] >= 1, round.faults[1].forced]).toEqual([true, false]);
   });
 
-  test("proves nothing by a kill that has to go through the engine", async () => {
-    // Without the variable that marks its processes, Harrier cannot tell them from any others of this machine.
-    const command = ["env", "-u", "HARRIER_PROGRAM", "python3", "/app/billing.py", "serve"];
-    const faults = [kill("500ms", { moment: "after-ack" })];
-    const run = await shared.run(protobufOrders({ image, command }, { messages: 20, faults }), [], { env });
-    expect([run.code, diagnosisOf(run.round, "killed-late")]).toEqual([3, expect.stringContaining("Docker engine")]);
+  test("proves nothing by a kill that has to go through the engine, and spares what has its pid here", async () => {
+    const bystander = spawn("sleep", ["120"]);
+    const foreign = await startForeignEngine(bystander.pid);
+    try {
+      const scenario = protobufOrders({ image }, { messages: 20, faults: [kill("500ms", { moment: "after-ack" })] });
+      const run = await shared.run(scenario, [], { env: { DOCKER_HOST: foreign.host } });
+      expect([run.code, diagnosisOf(run.round, "killed-late")]).toEqual([3, expect.stringContaining("Docker engine")]);
+      expect([bystander.exitCode, bystander.signalCode]).toEqual([null, null]);
+    } finally {
+      foreign.close();
+      bystander.kill();
+    }
   });
 
   test("does not outlive a Harrier that is killed", async () => {

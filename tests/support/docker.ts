@@ -27,14 +27,34 @@ export async function inspect(path: string) {
   return status === 404 ? null : JSON.parse(body);
 }
 
-/** A way to the engine on which, after `stall`, all that is sent waits for 5 s. */
-export async function startSlowEngine() {
+/** A way to the engine on which each chunk passes through `sent` or `answered`, which give what goes on in its place. */
+async function relayEngine({ sent = (chunk) => chunk, answered = (chunk) => chunk }) {
   const path = join(freshFolder(), "engine.sock");
-  let stalled = Promise.resolve();
+  const through = (change) => new Transform({ transform: async (chunk, _, done) => done(null, await change(chunk)) });
   const server = createServer({ allowHalfOpen: true }, (client) => {
-    const waiting = new Transform({ transform: (chunk, _, done) => stalled.then(() => done(null, chunk)) });
-    pipeline(client, waiting, connect({ path: engine, allowHalfOpen: true }), client, () => {});
+    pipeline(
+      client,
+      through(sent),
+      connect({ path: engine, allowHalfOpen: true }),
+      through(answered),
+      client,
+      () => {},
+    );
   });
   await once(server.listen(path), "listening");
-  return { host: `unix://${path}`, stall: () => stalled = Bun.sleep(5000), close: () => void server.close() };
+  return { host: `unix://${path}`, close: () => void server.close() };
+}
+
+/** A way to the engine on which, after `stall`, all that is sent waits for 5 s. */
+export async function startSlowEngine() {
+  let stalled = Promise.resolve();
+  const relay = await relayEngine({ sent: (chunk) => stalled.then(() => chunk) });
+  return { ...relay, stall: () => stalled = Bun.sleep(5000) };
+}
+
+/** A way to the engine that says `pid` for every container. An engine in a VM gives such pids, of other processes here. */
+export function startForeignEngine(pid) {
+  // The answer must keep its length, so the next field makes room.
+  const withPid = (text) => text.replace(/"Pid":\d+,"ExitCode":0/, ({ length }) => `"Pid":${pid}`.padEnd(length));
+  return relayEngine({ answered: (chunk) => Buffer.from(withPid(chunk.toString("latin1")), "latin1") });
 }

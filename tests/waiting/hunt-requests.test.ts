@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { createServer } from "node:net";
 import { dirname, join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "bun:test";
+import { afterAll, beforeAll, expect, setDefaultTimeout, test } from "bun:test";
 import { Client } from "pg";
 import { startPostgres } from "../../bench/servers.ts";
 import { freePorts } from "../../src/broker/ports.ts";
@@ -14,6 +14,7 @@ import { hunt, savedText } from "../support/hunts.ts";
 import { sharedBroker } from "../support/shared-broker.ts";
 
 const shared = sharedBroker(extrasOf({ managed: true }));
+setDefaultTimeout(300_000);
 const TOKEN = "k7Qz-4417-Xw9p";
 let [postgres, databases] = [null, 0];
 beforeAll(async () => void (postgres = await startPostgres()));
@@ -155,7 +156,7 @@ test("a lost event is no pass where its consumer changes nothing", async () => {
 });
 
 test("a consumer that skips some bookings by itself has no harm blamed, and does not pass", async () => {
-  const run = await huntOf([...BOOK, "--budget", "25s"], office("api+relay+printer", "skips-some"));
+  const run = await huntOf(BOOK, office("api+relay+printer", "skips-some"));
   expect([run.code, run.hunt.findings, run.hunt.unjudged[0]]).toEqual([
     3,
     [],

@@ -23,6 +23,10 @@ import { workloadOf } from "../../workload/patterns.ts";
 import { inputOf, isVerified } from "../../workload/workload.ts";
 import type { Mend, Mended } from "./mends.ts";
 
+/** Not so in a Compose project, whose network has no way out. */
+const SHORT_CONNECTIONS = "Harrier can miss a short connection to an address that is written into a program's code " +
+  "or its own files. The work that a program does there is not checked, unless it takes that address from a variable.";
+
 export interface VariantOptions extends Omit<SearchOptions, "scaled"> {
   /** Runs one round of these settings, in which `conduct` sends the messages. Null if the broker refuses the topology. */
   runRound(settings: Settings, conduct: (subject: Subject) => Promise<void>): Promise<Round | null>;
@@ -149,6 +153,7 @@ export class VariantHunt {
 
   #noteEnd({ state, bypasses }: Subject): void {
     this.history.leftOut.push(...bypasses.keys());
+    if (this.settings.compose === undefined) this.history.leftOut.push(SHORT_CONNECTIONS);
     this.readingTime += state?.spent ?? 0;
     if (state?.failure) this.history.leftOut.push(`${state.failure} So only verify has judged the trials.`);
   }

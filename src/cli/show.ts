@@ -38,7 +38,9 @@ export function savedRounds(folder: string, { name, variants, capacity, hunt }: 
 }
 
 function isMeasured(result: Result): boolean {
-  return result.capacity !== null || hasRounds(result) || result.skipped.length > 0 || result.variants.some(isRefused);
+  const { capacity, hunt, skipped, variants } = result;
+  return hasRounds(result) || capacity !== null || (hunt?.trials ?? 0) > 0 || skipped.length > 0 ||
+    variants.some(isRefused);
 }
 
 export function printResult(result: Result, json?: boolean): void {

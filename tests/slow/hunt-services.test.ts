@@ -115,6 +115,20 @@ channel.basic_consume(os.environ["AMQP_QUEUE"], handle); channel.start_consuming
   expect(run.hunt.unjudged.some((text) => text.includes("cannot be sure that it struck"))).toBe(gap < 2);
 });
 
+test("Ctrl-C prints the finding so far, with its remedy", async () => {
+  const addsRow = `
+import os, sqlite3, sys, pika
+database = sqlite3.connect(sys.argv[1], isolation_level=None)
+database.execute("create table if not exists jobs (id text)")
+def handle(channel, method, properties, _):
+    database.execute("insert into jobs values (?)", [properties.message_id]); channel.basic_ack(method.delivery_tag)
+channel = pika.BlockingConnection(pika.URLParameters(os.environ["AMQP_URL"])).channel()
+channel.queue_declare("jobs", durable=True); channel.basic_consume("jobs", handle); channel.start_consuming()`;
+  const line = ["--dependency", "{{dir}}/jobs.db", "--", PYTHON, "-c", addsRow, "{{dir}}/jobs.db"];
+  const run = await hunt(line, { untilFound: true, json: false });
+  expect([run.code, run.stdout]).toEqual([130, expect.stringMatching(/Finding 1[^]*Usual remedy[^]*interrupted/)]);
+});
+
 test("a service that cannot start again after a kill is stuck", async () => {
   const locking = [
     "sh",

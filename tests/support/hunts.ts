@@ -8,10 +8,10 @@ import { eventually, processesOf, startHarrier } from "./harrier.ts";
 
 /**
  * Runs a hunt, and adds `hunt` from its result. With `untilFound`, Ctrl-C ends it at its first finding, just after a call
- * of `onFound`.
+ * of `onFound`. Without `json` it prints its report, and adds no `hunt`.
  */
-export async function hunt(args, { untilFound = false, onFound = () => {}, ...options } = {}) {
-  const run = startHarrier(["hunt", "--json", ...args], options);
+export async function hunt(args, { untilFound = false, onFound = () => {}, json = true, ...options } = {}) {
+  const run = startHarrier(["hunt", ...json ? ["--json"] : [], ...args], options);
   if (untilFound) {
     await until(() => run.code !== undefined || run.stderr.includes("Found: "), Infinity, () => new Error());
     onFound();
@@ -22,7 +22,7 @@ export async function hunt(args, { untilFound = false, onFound = () => {}, ...op
   if (run.stderr.includes("without waiting for the clean-up")) {
     await eventually(() => processesOf(run).length === 0, "the guardian to finish");
   }
-  return { ...run, hunt: run.stdout === "" ? null : JSON.parse(run.stdout).hunt };
+  return { ...run, hunt: json && run.stdout !== "" ? JSON.parse(run.stdout).hunt : null };
 }
 
 /** The services under bench/hunts/, with their servers, for a whole test file. */

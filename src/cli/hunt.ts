@@ -199,7 +199,11 @@ export function addHunt(command: Command, exit: (code: ExitCode) => void): void 
       "without a scenario: a variable with a service's address, NAME=HOST:PORT, or an SQLite file; repeatable (default: those on this machine that the variables lead to)",
       repeatable,
     )
-    .option("--allow <host>", "let your programs reach this other machine, without a relay; repeatable", repeatable)
+    .option(
+      "--allow <host>",
+      "let your programs reach this other machine, or localhost:PORT, untested; repeatable",
+      repeatable,
+    )
     .option("--env-file <file>", "variables for your programs (default with a command: .env, if there is one)")
     .option("--service <name>", "with a Compose file: the service that takes the request")
     .option("--verify <command>", "without a scenario: a command that prints an id for each effect")

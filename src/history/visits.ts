@@ -68,8 +68,16 @@ export interface Trace {
   unnamedBackground: string[];
 }
 
-/** A sentence on each connection that the programs have made past the relays, with the dependency that it leads to, if any. */
-export type Bypasses = Map<string, string | null>;
+/** A connection that a program has made past the relays, or may have made unseen. */
+export interface Bypass {
+  /** The dependency that it leads to. */
+  dependency?: string;
+  /** A sentence on why a hunt cannot pass with it. */
+  doubt?: string;
+}
+
+/** Each by the sentence that names it. */
+export type Bypasses = Map<string, Bypass>;
 
 /** Such a step depends on the age of a process, and not on the message. */
 export function opensConnection(name: string): boolean {

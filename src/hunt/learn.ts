@@ -53,7 +53,7 @@ export async function resume(subject: Subject, { effects, judged = [] }: Lesson)
 
 /** Those whose file is not there, or that no program has connected to, through a relay or past it. */
 function unusedAmong(names: string[], { workload, bypasses }: Subject, { used }: Trace, survey?: Survey): string[] {
-  const connected = [...used, ...bypasses.values()];
+  const connected = [...used, ...bypasses.values().map(({ dependency }) => dependency)];
   return names.filter((name) =>
     !(workload.dependencies![name].sqlite === undefined ? connected : survey!.read).includes(name)
   );

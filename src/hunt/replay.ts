@@ -130,7 +130,13 @@ function settingsFor(given: Settings, lesson: Lesson, trials: Trial[]): Settings
   const learned = Math.ceil(Math.max(...lesson.paths.map(({ quiet }) => quiet)));
   const { quiet = learned, idle = lesson.polls || lesson.api !== undefined ? undefined : 0 } = given.oneByOne ?? {};
   const { unreadable, twice } = sent;
-  const oneByOne = { quiet, ...idle !== undefined && { idle }, unreadable, ...twice.length > 0 && { twice } };
+  const oneByOne = {
+    quiet,
+    ...idle !== undefined && { idle },
+    unreadable,
+    ...twice.length > 0 && { twice },
+    ...given.oneByOne?.filter === false && { filter: false },
+  };
   return {
     ...undisturbed(given, last + 1, doubled),
     faults,

@@ -9,6 +9,7 @@ import type { ConsumerGroup, Workload } from "../workload/workload.ts";
 import { addressVariable, type Variables } from "./addresses/address-variables.ts";
 import type { Redirects } from "./addresses/redirects.ts";
 import type { Dependency } from "./dependencies.ts";
+import type { ConnectFilter } from "./filter/connect-filter.ts";
 import { inheritedVariables, withRunVariables } from "./variables.ts";
 
 /** In the name of a variable that may tell a program where to listen. */
@@ -32,6 +33,8 @@ export interface CommandContext {
   redirects: Redirects | null;
   /** Of a second instance: the ports at which the first listens. It gets `ownPort` wherever it is told one of those. */
   takenPorts?: number[];
+  /** What holds a program's connections until they are allowed. */
+  filter?: ConnectFilter | null;
 }
 
 /** What a program would have without Harrier: what it inherits, and its group's own variables. */
@@ -104,8 +107,8 @@ export function commandLine(...given: Parameters<typeof ownCommandLine>): Omit<L
 
 export function startCommand(...given: Parameters<typeof commandLine>): Program {
   const { command, ...options } = commandLine(...given);
-  const [, , { address, listen }] = given;
-  return new Program(command, options, [address.port, listen ?? []].flat());
+  const [, , { address, listen, filter }] = given;
+  return new Program(command, options, [address.port, listen ?? []].flat(), filter?.around);
 }
 
 /** The queue that the scenario gives a group of consumers, if it does. */

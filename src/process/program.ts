@@ -8,6 +8,13 @@ import { newMark, ProcessTree } from "./tree.ts";
 /** Milliseconds between looks at whether a program's last processes have gone. */
 const LOOK_EVERY = 10;
 
+/** How a process is started. */
+export interface Launch {
+  command: string[];
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+}
+
 /**
  * A user's program: a first process and all that it starts, in whatever process group or session. `exited` waits for
  * all of them, though it tells how the first ended. As in a container, the others are killed once the first has exited
@@ -21,14 +28,19 @@ export class Program extends Child {
   #stopping: "all" | number[] = [];
   #daemonsEnd: AbortSignal | null = null;
 
-  /** The process that is connected to one of the `brokerPorts` is its main one. */
+  /**
+   * The process that is connected to one of the `brokerPorts` is its main one. `through` may put a launcher before it,
+   * which turns into the program.
+   */
   constructor(
     command: string[],
-    { cwd, env }: { cwd: string; env: NodeJS.ProcessEnv },
+    { cwd, env }: Omit<Launch, "command">,
     readonly brokerPorts: number[] = [],
+    through = (launch: Launch): Launch => launch,
   ) {
     const marked = newMark();
-    super(command, { cwd, env: { ...env, ...marked.env } });
+    const launch = through({ command, cwd, env: { ...env, ...marked.env } });
+    super(launch.command, { cwd, env: { ...launch.env, ...marked.env } });
     this.#tree = this.pid > 0 ? ProcessTree.startedAs(this.pid, marked.mark) : null;
     this.#withdraw = this.#tree && guard({ tree: this.#tree.root });
   }

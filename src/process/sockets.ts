@@ -13,13 +13,15 @@ export interface TcpSocket {
   peerPort: number;
 }
 
-/** The kernel writes an address in hex, in words of 32 bits whose bytes are reversed. */
-function hostOf(hex: string): string {
-  const bytes = Buffer.from(hex, "hex").swap32();
-  const isMapped = hex.startsWith("0000000000000000FFFF0000");
+/** An IP address of 4 or 16 bytes as text. */
+export function hostOf(bytes: Buffer): string {
+  const isMapped = bytes.toString("hex").startsWith("00000000000000000000ffff");
   if (bytes.length === 4 || isMapped) return bytes.subarray(-4).join(".");
   return new URL(`http://[${bytes.toString("hex").match(/.{4}/g)!.join(":")}]`).hostname.slice(1, -1);
 }
+
+/** /proc has an address in hex, in words of 32 bits whose bytes are reversed. */
+const hostInProc = (hex: string): string => hostOf(Buffer.from(hex, "hex").swap32());
 
 /** The TCP sockets in the network of a process. One that is closing has lost its inode, and is left out. */
 export function tcpSockets(pid: number | "self" = "self"): TcpSocket[] {
@@ -27,9 +29,9 @@ export function tcpSockets(pid: number | "self" = "self"): TcpSocket[] {
     .flatMap((table) => readFileSync(table, "utf8").trim().split("\n").slice(1))
     .map((row) => row.trim().split(/\s+/)).filter((row) => row[9] !== "0").map(({ 1: own, 2: peer, 9: inode }) => ({
       socket: `socket:[${inode}]`,
-      ownHost: hostOf(own.slice(0, -5)),
+      ownHost: hostInProc(own.slice(0, -5)),
       ownPort: parseInt(own.slice(-4), 16),
-      peerHost: hostOf(peer.slice(0, -5)),
+      peerHost: hostInProc(peer.slice(0, -5)),
       peerPort: parseInt(peer.slice(-4), 16),
     }));
 }

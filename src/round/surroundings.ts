@@ -3,11 +3,14 @@ import { connect, createServer, type Server } from "node:net";
 import { pipeline } from "node:stream";
 import { Services } from "../compose/services.ts";
 import type { Variables } from "../launch/addresses/address-variables.ts";
+import { ConnectionRules } from "../launch/addresses/connection-rules.ts";
 import { ConnectionWatch } from "../launch/addresses/connection-watch.ts";
 import { Destinations } from "../launch/addresses/destinations.ts";
 import { Redirects } from "../launch/addresses/redirects.ts";
 import { dependenciesOf, type Dependency } from "../launch/dependencies.ts";
 import { givenVariables } from "../launch/environment.ts";
+import { ConnectFilter } from "../launch/filter/connect-filter.ts";
+import { hasSeccomp } from "../launch/filter/seccomp.ts";
 import { fileVariables, inheritedVariables } from "../launch/variables.ts";
 import { placeName, type TapJob } from "../network/protocol.ts";
 import { type Endpoint, parseEndpoint } from "../scenario/schema/dependencies.ts";
@@ -67,17 +70,19 @@ export class Surroundings {
 
   /** `relays` are the tap's. */
   async open(relays: Endpoint[]): Promise<void> {
-    const { redirects, dependencies, context: { workload: { listen }, addresses, signal, fail } } = this;
+    const { redirects, dependencies, context: { workload: { listen, oneByOne }, addresses, signal, fail } } = this;
     await redirects?.open(this.variables);
     await this.ofCommands?.open([inheritedVariables()]);
     if (!redirects || this.services) return;
-    this.watch = new ConnectionWatch({
+    const rules = new ConnectionRules({
       destinations: redirects.destinations,
       dependencies,
       relays,
       ownPorts: [...redirects.ports, listen ?? []].flat(),
       brokerPorts: [...redirects.brokerPorts, ...addresses.map(({ port }) => port)],
     });
+    const filters = oneByOne && oneByOne.filter !== false && hasSeccomp();
+    this.watch = new ConnectionWatch(rules, filters ? new ConnectFilter(fail) : null);
     this.watch.run(signal).catch(fail);
   }
 
@@ -93,6 +98,7 @@ export class Surroundings {
 
   async close(): Promise<void> {
     for (const redirects of new Set([this.redirects, this.ofCommands])) redirects?.close();
+    this.watch?.filter?.close();
     this.#wayToApi?.close();
     await this.services?.close();
   }

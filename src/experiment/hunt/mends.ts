@@ -1,5 +1,5 @@
 import { AMQP_PORTS } from "../../amqp/address.ts";
-import { ListensElsewhere } from "../../launch/addresses/connection-watch.ts";
+import { ListensElsewhere, NeedsPrivileges } from "../../launch/addresses/connection-watch.ts";
 import { NeverReady, Outdated } from "../../launch/driver.ts";
 import { NeverReported } from "../../launch/drivers.ts";
 import { answersAt } from "../../process/sockets.ts";
@@ -52,6 +52,14 @@ const atOwnPort: Mend = (settings, error) => {
   };
 };
 
+const withoutFilter: Mend = (settings, error) =>
+  error instanceof NeedsPrivileges
+    ? {
+      settings: { ...settings, oneByOne: { unreadable: [], ...settings.oneByOne, filter: false } },
+      told: `${error.message} So the hunt starts over without that filter, and can miss a short connection.`,
+    }
+    : null;
+
 /** A consumer that never comes to the broker may have the usual address written into it. */
 const atUsualAddress: Mend = async (settings, error) => {
   const [listen] = AMQP_PORTS;
@@ -83,4 +91,4 @@ const withoutSubscription: Mend = (settings, error) => {
 };
 
 /** Those for any hunt, in the order in which they are tried. */
-export const MENDS = [byAcks, onEarlierBroker, atOwnPort, atUsualAddress, withoutSubscription];
+export const MENDS = [byAcks, onEarlierBroker, atOwnPort, withoutFilter, atUsualAddress, withoutSubscription];

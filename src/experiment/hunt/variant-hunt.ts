@@ -23,10 +23,6 @@ import { workloadOf } from "../../workload/patterns.ts";
 import { inputOf, isVerified } from "../../workload/workload.ts";
 import type { Mend, Mended } from "./mends.ts";
 
-/** Not so in a Compose project, whose network has no way out. */
-const SHORT_CONNECTIONS = "Harrier can miss a short connection to an address that is written into a program's code " +
-  "or its own files. The work that a program does there is not checked, unless it takes that address from a variable.";
-
 export interface VariantOptions extends Omit<SearchOptions, "scaled"> {
   /** Runs one round of these settings, in which `conduct` sends the messages. Null if the broker refuses the topology. */
   runRound(settings: Settings, conduct: (subject: Subject) => Promise<void>): Promise<Round | null>;
@@ -96,7 +92,7 @@ export class VariantHunt {
       try {
         const round = await options.runRound(
           huntSettings(this.settings),
-          (subject) => this.#conduct(subject, options).finally(() => this.#noteEnd(subject)),
+          (subject) => this.#conduct(subject, options).finally(() => this.#noteEnd(subject, options)),
         );
         this.history.unjudged.push(
           ...round ? doubtsOf(round) : ["The broker refused the topology, so nothing was tried."],
@@ -151,9 +147,18 @@ export class VariantHunt {
     }
   }
 
-  #noteEnd({ state, bypasses }: Subject): void {
-    this.history.leftOut.push(...bypasses.keys());
-    if (this.settings.compose === undefined) this.history.leftOut.push(SHORT_CONNECTIONS);
+  #noteBypasses({ bypasses }: Subject, { onNews }: VariantOptions): void {
+    const { leftOut, unjudged } = this.history;
+    for (const [text, { doubt }] of bypasses) {
+      onNews(text);
+      leftOut.push(text);
+      if (doubt && !unjudged.includes(doubt)) unjudged.push(doubt);
+    }
+  }
+
+  #noteEnd(subject: Subject, options: VariantOptions): void {
+    const { state } = subject;
+    this.#noteBypasses(subject, options);
     this.readingTime += state?.spent ?? 0;
     if (state?.failure) this.history.leftOut.push(`${state.failure} So only verify has judged the trials.`);
   }
@@ -178,7 +183,7 @@ export class VariantHunt {
       if (unused.length > 0) onNews(`No program used ${listed(unused, "disjunction")}, so that is left out.`);
       this.settings = { ...withReports(this.settings, learning), dependencies };
     }
-    for (const line of subject.bypasses.keys()) onNews(line);
+    this.#noteBypasses(subject, options);
     this.#isOver = learning.failure !== null;
     return !this.#isOver;
   }

@@ -1,12 +1,12 @@
-import { AMQP_PORTS } from "../../amqp/address.ts";
-import type { Bypasses } from "../../history/visits.ts";
 import type { ProgramHandle } from "../../network/program-handle.ts";
-import { type TcpSocket, tcpSockets } from "../../process/sockets.ts";
+import { answersAt, type TcpSocket, tcpSockets } from "../../process/sockets.ts";
 import type { Endpoint } from "../../scenario/schema/dependencies.ts";
 import { pause } from "../../support/deadline.ts";
-import { badInput, EXIT, HarrierError } from "../../support/errors.ts";
-import type { Dependency } from "../dependencies.ts";
-import { type Destinations, isThisMachine, MANAGEMENT_PORTS } from "./destinations.ts";
+import { EXIT, HarrierError } from "../../support/errors.ts";
+import { printable } from "../../support/text.ts";
+import type { ConnectFilter } from "../filter/connect-filter.ts";
+import type { Caller, ConnectionRules } from "./connection-rules.ts";
+import { isThisMachine } from "./destinations.ts";
 
 /** Milliseconds between two looks at the programs' sockets, and between two searches for their processes. */
 const CLOSELY = { look: 20, search: 200 };
@@ -15,7 +15,15 @@ const DURING_FAULTS = { look: 250, search: 2000 };
 const LOOKS = 3;
 /** An API that has listened on one other port for so many milliseconds, and not on its own, has a fixed one. */
 const FIXED_AFTER = 3000;
-const DNS_PORT = 53;
+const ANY_ADDRESS = ["0.0.0.0", "::"];
+
+/** The sockets that may take a connection to this address. */
+function listenersOf({ host, port }: Endpoint, all: TcpSocket[]): string[] {
+  if (!isThisMachine(host)) return [];
+  const takes = (own: string): boolean => own === host || [own, host].some((each) => ANY_ADDRESS.includes(each));
+  return all.filter(({ ownHost, ownPort, peerPort }) => peerPort === 0 && ownPort === port && takes(ownHost))
+    .map(({ socket }) => socket);
+}
 
 /** An API listens on a port of its own choice. */
 export class ListensElsewhere extends HarrierError {
@@ -28,31 +36,33 @@ export class ListensElsewhere extends HarrierError {
   }
 }
 
+/** A program starts another, such as sudo, that cannot work under the filter. */
+export class NeedsPrivileges extends HarrierError {
+  constructor(name: string, path: string) {
+    super(
+      `${name} starts ${
+        printable(path)
+      }, which needs privileges. Linux withholds those while Harrier filters the program's connections.`,
+      EXIT.broken,
+      "Turn the filter off with --set oneByOne.filter=false.",
+    );
+  }
+}
+
 /** One process of a user's program. */
-export interface Followed {
+export interface Followed extends Caller {
   handle: ProgramHandle;
-  /** The name of its group, and its own for the start of a sentence. */
+  /** The name of its group. */
   group: string;
-  name: string;
   /** The port at which an API is to listen, as long as it may turn out to have another. */
   expectedPort?: number;
 }
 
-export interface WatchSetting {
-  destinations: Destinations;
-  dependencies: Dependency[];
-  relays: Endpoint[];
-  /** The other ports of this machine at which the round listens for the programs, and those of other brokers. */
-  ownPorts: number[];
-  brokerPorts: number[];
-}
-
 /**
- * Looks in /proc for the connections that programs make past the relays. It cannot keep one from being made, and it
- * misses one that begins and ends between two looks.
+ * Finds where programs listen, and the connections that they make past the relays. The filter shows each connection
+ * before it is made. Without it there are only the looks into /proc, which miss one that begins and ends between two.
  */
 export class ConnectionWatch {
-  readonly bypasses: Bypasses = new Map();
   #pace = CLOSELY;
   readonly #followed = new Set<Followed>();
   /** By port: the socket that listens there, or did until its program ended, and when that was first seen. */
@@ -61,16 +71,30 @@ export class ConnectionWatch {
   #looksLeft = new Map<string, number>();
   #searchedAt = -Infinity;
 
-  constructor(readonly setting: WatchSetting) {}
+  constructor(readonly rules: ConnectionRules, readonly filter: ConnectFilter | null) {}
 
   follow(program: Followed, ended: Promise<unknown>): void {
-    if (!program.handle.isVisible) {
-      this.bypasses.set(
-        `${program.name} may connect to addresses that are in no variable. Harrier sees such connections only on Linux, and those of a container only as root.`,
-        null,
+    const { rules, filter } = this;
+    const { name, handle: { isVisible, location } } = program;
+    const noteUnseen = (): void =>
+      void rules.bypasses.set(
+        isVisible
+          ? "Harrier could not filter every connection of your programs, so it can have missed a short one to an address that is in no variable."
+          : `${name} may connect to addresses that are in no variable. Harrier sees such connections only on Linux, and those of a container only as root.`,
+        {},
       );
-      return;
+    if (filter === null || "engine" in location) noteUnseen();
+    else {
+      filter.supervise(location.pid, {
+        onConnect: async (peer) =>
+          typeof peer === "string" ? rules.judgeUnixSocket(program, peer) : await this.#judgeHeld(program, peer),
+        onPrivileged: (path) => {
+          throw new NeedsPrivileges(name, path);
+        },
+        onUnseen: noteUnseen,
+      });
     }
+    if (!isVisible) return;
     this.#followed.add(program);
     ended.then(() => this.#followed.delete(program));
   }
@@ -116,61 +140,29 @@ export class ConnectionWatch {
       this.#listeners.set(ownPort, { program, socket, since: performance.now() });
     }
     // The others are the ends of connections that came in.
-    const listening = Map.groupBy(all.filter(({ peerPort }) => peerPort === 0), ({ ownPort }) => ownPort);
+    const listening = new Set(all.filter(({ peerPort }) => peerPort === 0).map(({ ownPort }) => ownPort));
     for (const each of found.filter(({ ownPort }) => !listening.has(ownPort) && !this.#listeners.has(ownPort))) {
-      const { program, peerHost, peerPort } = each;
-      const isOwn = ({ socket }: TcpSocket): boolean | null =>
-        held.some((other) => other.socket === socket && other.program === program) || program.handle.holds(socket);
-      // The pair of sockets by which one thread wakes another has the program's own listener, or by now none.
-      const staysInRound = isThisMachine(peerHost) &&
-        (this.#isRounds(each) || (listening.get(peerPort) ?? []).every(isOwn));
-      if (!staysInRound) await this.#judge(program, each);
+      const peer = { host: each.peerHost, port: each.peerPort };
+      const listeners = listenersOf(peer, all);
+      // The pair of sockets by which one thread wakes another may by now have no listener.
+      const isPair = listeners.length === 0 && isThisMachine(peer.host);
+      if (!isPair && !this.rules.isExpected(peer)) await this.#judge(each.program, peer, listeners, true);
     }
   }
 
-  /** A relay may have the same port as its dependency, at another address. */
-  #isRounds({ peerHost, peerPort }: TcpSocket): boolean {
-    const { relays, ownPorts } = this.setting;
-    return ownPorts.includes(peerPort) || relays.some(({ host, port }) => host === peerHost && port === peerPort);
+  async #judgeHeld(program: Followed, peer: Endpoint): Promise<void> {
+    if (this.rules.isExpected(peer)) return;
+    const listeners = listenersOf(peer, tcpSockets());
+    // A port can answer without a listener, if it is forwarded to a container or out of WSL.
+    const leadsNowhere = listeners.length === 0 && isThisMachine(peer.host) &&
+      await answersAt(peer.port, [peer.host]) === null;
+    if (!leadsNowhere) await this.#judge(program, peer, listeners, false);
   }
 
-  async #judge({ name }: Followed, { peerHost: host, peerPort: port }: TcpSocket): Promise<void> {
-    const { destinations, dependencies, brokerPorts } = this.setting;
-    if (port === DNS_PORT) return;
-    const isLocal = isThisMachine(host);
-    const connected = `${name} connected to ${host.includes(":") ? `[${host}]` : host}:${port}`;
-    if ([...AMQP_PORTS, ...MANAGEMENT_PORTS, ...brokerPorts].includes(port)) {
-      throw badInput(
-        `${connected}, which is another broker than Harrier's, so Harrier has stopped it.`,
-        isLocal
-          ? `Have it take the broker's address from a variable, or stop that broker and add --listen ${port}.`
-          : "Have it take the broker's address from a variable.",
-      );
-    }
-    if (!isLocal && !await destinations.includes({ host, port })) {
-      throw badInput(
-        `${connected}, a machine that you have not named, so Harrier has stopped it. The address came from no variable that Harrier could change, so that connection was made.`,
-        `A hunt has a program do its work hundreds of times. If that machine is meant for tests, name it with --allow, as in --allow ${host}.`,
-      );
-    }
-    const dependency = dependencies.find((each) => each.port === port && isThisMachine(each.host) === isLocal);
-    const listener = isLocal ? this.#listeners.get(port) : undefined;
-    const what = dependency
-      ? `, which is ${dependency.name},`
-      : listener
-      ? ", where another of your programs listens,"
-      : "";
-    const advice = dependency?.env ? ` ${this.#adviceOn(dependency)}` : "";
-    this.bypasses.set(
-      `${connected}${what} without a relay, so no fault was tried on that connection.${advice}`,
-      dependency?.name ?? null,
-    );
-  }
-
-  #adviceOn({ name, port, lacksPort }: Dependency): string {
-    return lacksPort && !this.setting.relays.some((relay) => relay.port === port)
-      ? `If that port is written into its code, have ${name} listen on 127.0.0.1 only. A relay can then take the same port at another address.`
-      : "If it lets its .env override its variables, rename that file, and give it with --env-file.";
+  async #judge(program: Followed, peer: Endpoint, listeners: string[], isMade: boolean): Promise<void> {
+    const listensThere = ({ handle }: Followed): boolean => listeners.some((socket) => handle.holds(socket));
+    if (listensThere(program)) return;
+    await this.rules.judge(program, { ...peer, isMade, isToProgram: [...this.#followed].some(listensThere) });
   }
 
   #checkPort({ group, expectedPort }: Followed): void {

@@ -2,7 +2,7 @@ import { lookup } from "node:dns/promises";
 import { BlockList, isIP } from "node:net";
 import { hostname, networkInterfaces } from "node:os";
 import { AMQP_PORTS, isLoopback } from "../../amqp/address.ts";
-import type { Endpoint } from "../../scenario/schema/dependencies.ts";
+import { type Endpoint, parseEndpoint } from "../../scenario/schema/dependencies.ts";
 import type { NamedAddress } from "./address-variables.ts";
 
 export const MANAGEMENT_PORTS = [15672, 15671];
@@ -21,12 +21,12 @@ const familyOf = (address: string): "ipv4" | "ipv6" => isIP(address) === 6 ? "ip
  */
 export type Destination = "broker" | "management" | "local" | "named" | "unnamed";
 
-/** The other machines that the programs of a hunt may reach. */
+/** The other machines that the programs of a hunt may reach, and what they may reach without a relay. */
 export class Destinations {
   /** The addresses that `allow` has, or that its names have been seen to have. */
   readonly #known = new BlockList();
 
-  /** `allow` has names, addresses and ranges. `inProject` has the names of a Compose project's services. */
+  /** `allow` has names, addresses, ranges and ports of this machine. `inProject` has the names of a Compose project's services. */
   constructor(readonly allow: string[], readonly dependencies: Endpoint[], readonly inProject: string[] = []) {
     for (const [address, bits] of allow.map((each) => each.split("/")).filter(([address]) => isIP(address))) {
       if (bits === undefined) this.#known.addAddress(address, familyOf(address));
@@ -39,7 +39,7 @@ export class Destinations {
     const isAboutHttp = /^https?$/.test(protocol) || /MGMT|MANAGEMENT/i.test(variable);
     if (MANAGEMENT_PORTS.includes(port!) || (/RABBIT|RMQ/i.test(variable) && isAboutHttp)) return "management";
     if (/amqp|rabbitmq/.test(protocol) || AMQP_PORTS.includes(port!)) return "broker";
-    if (this.#allows(host)) return "named";
+    if (this.#allows(host) || (isThisMachine(host) && this.#allowsPort(port))) return "named";
     // A proxy on this machine leads to any other.
     return isThisMachine(host) && !/_proxy$/i.test(variable) ? "local" : "unnamed";
   }
@@ -47,10 +47,22 @@ export class Destinations {
   /** Whether an IP address is one that the user has named. A name's addresses change, so each is looked up anew. */
   async includes({ host, port }: Endpoint): Promise<boolean> {
     if (this.#allows(host)) return true;
-    const names = [...this.allow, ...this.dependencies.filter((each) => each.port === port).map((each) => each.host)];
+    const names = [
+      ...this.allow.filter((each) => !parseEndpoint(each)),
+      ...this.dependencies.filter((each) => each.port === port).map((each) => each.host),
+    ];
     const found = await Promise.all(names.map((name) => lookup(name, { all: true }).catch(() => [])));
     for (const { address } of found.flat()) this.#known.addAddress(address, familyOf(address));
     return this.#allows(host);
+  }
+
+  /** Whether the user has allowed a port of this machine to go untested. */
+  leavesUntested(port: number): boolean {
+    return this.#allowsPort(port) || this.allow.some(isThisMachine);
+  }
+
+  #allowsPort(port: number | null): boolean {
+    return this.allow.some((each) => parseEndpoint(each)?.port === port);
   }
 
   #isDependency(host: string, port: number | null): boolean {

@@ -81,6 +81,7 @@ export class UserProgram implements WorkerProcess {
       workingFolder,
       dependencies: dependencies.map((real) => round.tap().relayTo(real, author)),
       redirects,
+      filter: watch?.filter,
     }, services && { services, place: placeName(author) });
     this.child = child;
     location.then(async (found) => {
@@ -89,8 +90,9 @@ export class UserProgram implements WorkerProcess {
       await round.tap().calls.started(author, found);
       const mayChoosePort = program.isApi && life === 0 && workload.api!.request.port === undefined;
       const expectedPort = mayChoosePort ? round.ownPortOf(author) : undefined;
+      const hasVerify = (("verify" in group ? group.verify : undefined) ?? workload.verify) !== undefined;
       watch?.follow(
-        { handle: new ProgramHandle(found), group: group.name, name: this.#name, expectedPort },
+        { handle: new ProgramHandle(found), group: group.name, name: this.#name, hasVerify, expectedPort },
         child.exited,
       );
     }).catch(() => {});

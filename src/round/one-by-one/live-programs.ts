@@ -63,7 +63,7 @@ export class LivePrograms {
   }
 
   get bypasses(): Bypasses {
-    return this.sender.pool.programs.surroundings.watch?.bypasses ?? new Map();
+    return this.sender.pool.programs.surroundings.watch?.rules.bypasses ?? new Map();
   }
 
   get state(): StateWatch | null {

@@ -104,13 +104,17 @@ const oneByOne = z.strictObject({
   twice: z.array(field(number(0, LIMITS.oneByOne))).max(LIMITS.list).optional().describe(
     "The messages, from 0, that are sent a second time once they are finished, as by a publisher that missed its confirm.",
   ),
+  filter: z.boolean().optional().describe(
+    "Whether Linux holds each connection of your programs until Harrier has seen where it leads. Set false for a program that needs sudo or a snap. Without it, true.",
+  ),
 });
 
 /** It is not quoted when it is refused, since it may be a URL with a password. */
 const host = z.string().refine(
   (given) =>
-    z.union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()]).safeParse(given).success || /^[\w.-]{1,255}$/.test(given),
-  "must be a host's name, an IP address or a range such as 10.0.0.0/8, without a port",
+    z.union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()]).safeParse(given).success ||
+    /^([\w.-]{1,255}|(localhost|127(\.\d+){3}|\[::1\]):\d{1,5})$/.test(given),
+  "must be a host's name, an IP address or a range such as 10.0.0.0/8. Only localhost can have a port",
 );
 
 /** The keys that make up a workload. A variant may override any of them. */
@@ -153,7 +157,7 @@ export const settingsSchema = z.strictObject({
     "The services and stores that your programs use, by name. They reach a service through a relay.",
   ),
   allow: z.array(host).max(LIMITS.list).nullish().describe(
-    "With oneByOne, as in a hunt: the other machines that your programs may reach without a relay, as names, addresses or ranges such as 10.0.0.0/8.",
+    "With oneByOne, as in a hunt: what your programs may reach without a relay, untested: other machines, as names, addresses or ranges such as 10.0.0.0/8, and ports of this one, such as localhost:4317.",
   ),
   compose: prose.nullish().describe(
     "A Compose file, relative to workingFolder. Harrier runs a copy of its project, and a group's service names a program in it.",

@@ -1,0 +1,51 @@
+// What a system call that is being held is about to do. Each function throws if this user may not look.
+import { Buffer } from "node:buffer";
+import { closeSync, openSync, readSync, statSync } from "node:fs";
+import { isAbsolute } from "node:path";
+import { hostOf } from "../../process/sockets.ts";
+import type { Endpoint } from "../../scenario/schema/dependencies.ts";
+import { bytes, call } from "./libc.ts";
+import type { HeldCall } from "./seccomp.ts";
+
+const FAMILY = { unix: 1, ipv4: 2, ipv6: 10 };
+const [LONGEST_ADDRESS, LONGEST_PATH] = [128, 4096];
+const SETS_USER_OR_GROUP = 0o6000;
+
+/** The other end of a TCP connection, or the path of a Unix socket. */
+export type Peer = Endpoint | string;
+
+function memoryOf(pid: number, address: bigint, length: number): Buffer {
+  const [file, memory] = [openSync(`/proc/${pid}/mem`, "r"), Buffer.alloc(length)];
+  try {
+    readSync(file, memory, 0, length, Number(address));
+    return memory;
+  } finally {
+    closeSync(file);
+  }
+}
+
+const textIn = (memory: Buffer): string => memory.toString().split("\0")[0];
+
+function attributeOf(path: string, name: string): Buffer | null {
+  const value = bytes(64);
+  return call("getxattr", path, name, value, value.length) < 0 ? null : value;
+}
+
+/** Of a `connect`. Null for any other kind of socket: one of UDP is connected just to learn a route. */
+export function peerOf({ pid, args: [descriptor, pointer, length] }: HeldCall): Peer | null {
+  const given = memoryOf(pid, pointer, Math.min(Number(BigInt.asUintN(32, length)), LONGEST_ADDRESS));
+  const address = Buffer.concat([given], LONGEST_ADDRESS);
+  const family = address.readUInt16LE(0);
+  if (family === FAMILY.unix) return textIn(address.subarray(2));
+  const host = { [FAMILY.ipv4]: address.subarray(4, 8), [FAMILY.ipv6]: address.subarray(8, 24) }[family];
+  const protocol = attributeOf(`/proc/${pid}/fd/${BigInt.asIntN(32, descriptor)}`, "system.sockprotoname");
+  return host && protocol?.includes("TCP") ? { host: hostOf(host), port: address.readUInt16BE(2) } : null;
+}
+
+/** Of an `execve`: the program's path, if it would gain privileges. */
+export function privilegedProgramOf({ pid, args: [pointer] }: HeldCall): string | null {
+  const path = textIn(memoryOf(pid, pointer, LONGEST_PATH));
+  const file = isAbsolute(path) ? path : `/proc/${pid}/cwd/${path}`;
+  const mode = statSync(file, { throwIfNoEntry: false })?.mode ?? 0;
+  return mode & SETS_USER_OR_GROUP || attributeOf(file, "security.capability") ? path : null;
+}

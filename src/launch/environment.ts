@@ -1,7 +1,7 @@
 import type { Address } from "../amqp/address.ts";
 import { secretUrl } from "../amqp/url.ts";
 import type { LoggedCommand } from "../process/guarded.ts";
-import { Program } from "../process/program.ts";
+import { type CallFilter, Program } from "../process/program.ts";
 import { withEndpoints } from "../scenario/schema/dependencies.ts";
 import { filledIn, withVariables } from "../scenario/schema/programs.ts";
 import { addSecret } from "../support/secrets/hide.ts";
@@ -9,7 +9,6 @@ import type { ConsumerGroup, Workload } from "../workload/workload.ts";
 import { addressVariable, type Variables } from "./addresses/address-variables.ts";
 import type { Redirects } from "./addresses/redirects.ts";
 import type { Dependency } from "./dependencies.ts";
-import type { ConnectFilter } from "./filter/connect-filter.ts";
 import { inheritedVariables, withRunVariables } from "./variables.ts";
 
 /** In the name of a variable that may tell a program where to listen. */
@@ -34,7 +33,7 @@ export interface CommandContext {
   /** Of a second instance: the ports at which the first listens. It gets `ownPort` wherever it is told one of those. */
   takenPorts?: number[];
   /** What holds a program's connections until they are allowed. */
-  filter?: ConnectFilter | null;
+  filter?: CallFilter | null;
 }
 
 /** What a program would have without Harrier: what it inherits, and its group's own variables. */
@@ -108,7 +107,7 @@ export function commandLine(...given: Parameters<typeof ownCommandLine>): Omit<L
 export function startCommand(...given: Parameters<typeof commandLine>): Program {
   const { command, ...options } = commandLine(...given);
   const [, , { address, listen, filter }] = given;
-  return new Program(command, options, [address.port, listen ?? []].flat(), filter?.around);
+  return new Program(command, options, [address.port, listen ?? []].flat(), filter);
 }
 
 /** The queue that the scenario gives a group of consumers, if it does. */

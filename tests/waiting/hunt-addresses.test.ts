@@ -10,6 +10,7 @@ import { freePorts } from "../../src/broker/ports.ts";
 import { extrasOf } from "../../src/broker/setup.ts";
 import { freshFolder, processesOf, runFolder } from "../support/harrier.ts";
 import { hunt, savedText } from "../support/hunts.ts";
+import { AS_ORDINARY_USER, privilegedProgram } from "../support/privileges.ts";
 import { PYTHON } from "../support/python.ts";
 import { canMakeNamespaces, startRemoteApi } from "../support/remote-api.ts";
 import { sharedBroker } from "../support/shared-broker.ts";
@@ -26,7 +27,7 @@ beforeAll(async () => {
 afterAll(() => Promise.all([postgres.close(), bystander.close()]));
 
 /** Hunts the consumer in a folder whose .env has these variables besides the usual ones. */
-async function huntWith(variables, flags, broker = ["--url", shared.broker.url]) {
+async function huntWith(variables, flags, broker = ["--url", shared.broker.url], through = []) {
   const [cwd, { port, username }] = [freshFolder(), new URL(postgres.url)];
   const usual = {
     RABBITMQ_URL: `amqps://shop:${PLANTED}@mq.example/shop`,
@@ -45,7 +46,7 @@ async function huntWith(variables, flags, broker = ["--url", shared.broker.url])
     PYTHON,
     join(import.meta.dirname, "../support/deployed.py"),
   ];
-  const run = await hunt(args, { runtime: "bun", cwd, env: broker.length > 0 ? shared.env : {} });
+  const run = await hunt(args, { runtime: "bun", cwd, through, env: broker.length > 0 ? shared.env : {} });
   expect([readFileSync(join(cwd, ".env"), "utf8"), processesOf(run)]).toEqual([text, []]);
   return run;
 }
@@ -60,8 +61,7 @@ test("a consumer passes from its .env alone, with a stall though it listens on a
     /broker's address in RABBITMQ_URL[^]*db \(DB_HOST\)[^]*another machine's address in[^]*No program used cache[^]*Learned/,
   );
   expect(run.hunt.log.filter(({ strikes }) => strikes[0].harm === "stall")).toMatchObject([{ result: "passed" }]);
-  expect(run.hunt.leftOut.join(" ")).not.toContain("without a relay");
-  expect(run.hunt.leftOut).toContainEqual(expect.stringContaining("can miss a short connection"));
+  expect(run.hunt.leftOut.join(" ")).not.toMatch(/without a relay|missed a short/);
   expect(savedText({ cwd: join(run.cwd, "results") }) + run.stdout + run.stderr).not.toContain(PLANTED);
   const saved = readFileSync(join(runFolder(run, "Hunt-of-deployed.py"), "scenario.yaml"), "utf8");
   expect(saved).toMatch(/envFile: \.env[^]*dependencies:\s+db:\s+env: DB_HOST\n\S/);
@@ -85,14 +85,19 @@ test("a program that is told only its database's host finds the relay at the usu
 test("a local connection past the relays is named, and one to another broker ends the hunt", async () => {
   const { port } = bystander.address();
   const FIXED_PEER = `127.0.0.1 ${port}`;
-  const [local, overriding, broker] = await Promise.all([
+  const [local, allowed, overriding, broker] = await Promise.all([
     huntWith({ FIXED_PEER }, NO_TRIALS),
+    huntWith({ FIXED_PEER }, [...NO_TRIALS, "--allow", `localhost:${port}`]),
     huntWith({ OVERRIDES: "yes" }, NO_TRIALS),
     huntWith({ FIXED_PEER, OLD_URL: `amqp://localhost:${port}` }, []),
   ]);
   expect(local.hunt.leftOut).toContain(
     `Consumer 0 (${PYTHON}) connected to 127.0.0.1:${port} without a relay, so no fault was tried on that connection.`,
   );
+  expect([local, allowed].map(({ stderr }) => stderr.includes("cannot pass. Harrier could not test the work"))).toEqual(
+    [true, false],
+  );
+  expect(allowed.hunt.leftOut).toContainEqual(expect.stringContaining(`${port} without a relay`));
   expect(overriding.stderr).toMatch(
     /which is db, without a relay.*--env-file[^]*cannot pass\. No program connected to db through/,
   );
@@ -101,6 +106,18 @@ test("a local connection past the relays is named, and one to another broker end
     0,
     expect.stringContaining("another broker than Harrier's"),
   ]);
+});
+
+test("a consumer cannot pass that goes past the relays only briefly, and only on a redelivery", async () => {
+  const { port } = bystander.address();
+  const run = await huntWith({ SHORT_PEER: port }, ["--depth", "1", "--outage", "200ms"]);
+  expect([run.code, run.hunt.unjudged]).toEqual([3, [expect.stringContaining(`is done at 127.0.0.1:${port}, which`)]]);
+});
+
+test("an ordinary user's program that needs privileges is hunted without the filter", async () => {
+  const run = await huntWith({ STARTS: privilegedProgram() }, NO_TRIALS, undefined, AS_ORDINARY_USER);
+  expect(run.stderr).toMatch(/which needs privileges.*starts over[^]*Learned 3 steps/);
+  expect(run.hunt.leftOut).toContainEqual(expect.stringContaining("can have missed a short one"));
 });
 
 test.skipIf(!canMakeNamespaces)("an API on another machine gets no request until it is named", async () => {
@@ -119,7 +136,7 @@ test.skipIf(!canMakeNamespaces)("an API on another machine gets no request until
     expect([fixed.code, fixed.hunt.trials, fixed.stderr]).toEqual([
       2,
       0,
-      expect.stringContaining(`connected to ${api.host}:8080, a machine`),
+      expect.stringContaining(`tried to connect to ${api.host}:8080, a machine`),
     ]);
     expect([allowed.code, allowed.hunt.leftOut.join(" ")]).toEqual([
       3,

@@ -144,8 +144,11 @@ export class ConnectionWatch {
     for (const each of found.filter(({ ownPort }) => !listening.has(ownPort) && !this.#listeners.has(ownPort))) {
       const peer = { host: each.peerHost, port: each.peerPort };
       const listeners = listenersOf(peer, all);
-      // The pair of sockets by which one thread wakes another may by now have no listener.
-      const isPair = listeners.length === 0 && isThisMachine(peer.host);
+      // The pair of sockets by which one thread wakes another had the program's own listener, which may have closed.
+      const isPair = isThisMachine(peer.host) &&
+        listeners.every((listener) =>
+          held.some(({ socket, program }) => socket === listener && program === each.program)
+        );
       if (!isPair && !this.rules.isExpected(peer)) await this.#judge(each.program, peer, listeners, true);
     }
   }

@@ -3,7 +3,7 @@ import { constants } from "node:os";
 import { delimiter, resolve } from "node:path";
 import process from "node:process";
 import { findProgram } from "../../broker/installed.ts";
-import type { Launch } from "../../process/program.ts";
+import type { CallFilter, Launch } from "../../process/program.ts";
 import { selfCommand } from "../../process/self.ts";
 import { type Peer, peerOf, privilegedProgramOf } from "./held-calls.ts";
 import { FOR_PROGRAM } from "./launcher.ts";
@@ -25,20 +25,20 @@ export interface Supervisor {
 }
 
 /** Has Linux hold each connection of a round's programs, however short, until a supervisor has allowed it. */
-export class ConnectFilter {
+export class ConnectFilter implements CallFilter {
   readonly #name = `harrier-${randomUUID()}`;
   readonly #mailbox = openMailbox(this.#name);
   /** By the pid of each program's first process. Either may come first. */
   readonly #supervisors = new Map<number, Supervisor>();
   readonly #listeners = new Map<number, number | null>();
-  readonly #timer = setInterval(() => this.#check(), CHECK_EVERY);
+  readonly #timer = setInterval(() => this.receive(), CHECK_EVERY);
   #isClosed = false;
 
   /** `fail` gets what a supervisor throws, before the program can notice. */
   constructor(readonly fail: (error: unknown) => void) {}
 
-  /** How to start a program under the filter. Its connections then wait until `supervise` has been called for it. */
-  readonly around = (launch: Launch): Launch => {
+  /** The program's connections wait until `supervise` has been called for it. */
+  around(launch: Launch): Launch {
     const { command, command: [name], cwd, env } = launch;
     const folders = name.includes("/")
       ? [name.startsWith("/") ? "/" : "."]
@@ -48,7 +48,7 @@ export class ConnectFilter {
     if (file === undefined) return launch;
     const own = Object.fromEntries(Object.entries(env).map(([variable, value]) => [FOR_PROGRAM + variable, value]));
     return { command: selfCommand(["__launch", this.#name, file, ...command]), cwd, env: { ...process.env, ...own } };
-  };
+  }
 
   supervise(pid: number, supervisor: Supervisor): void {
     this.#supervisors.set(pid, supervisor);
@@ -70,7 +70,8 @@ export class ConnectFilter {
     this.#supervisors.delete(pid);
   }
 
-  #check(): void {
+  receive(): void {
+    if (this.#isClosed) return;
     for (let sent; (sent = receiveDescriptor(this.#mailbox));) this.#listeners.set(sent.pid, sent.descriptor);
     for (const [pid, listener] of this.#listeners) {
       const supervisor = this.#supervisors.get(pid);

@@ -1,7 +1,7 @@
 // What a system call that is being held is about to do. Each function throws if this user may not look.
 import { Buffer } from "node:buffer";
-import { closeSync, openSync, readSync, statSync } from "node:fs";
-import { isAbsolute } from "node:path";
+import { closeSync, openSync, readlinkSync, readSync, statSync } from "node:fs";
+import { resolve } from "node:path";
 import { hostOf } from "../../process/sockets.ts";
 import type { Endpoint } from "../../scenario/schema/dependencies.ts";
 import { bytes, call } from "./libc.ts";
@@ -26,6 +26,8 @@ function memoryOf(pid: number, address: bigint, length: number): Buffer {
 
 const textIn = (memory: Buffer): string => memory.toString().split("\0")[0];
 
+const absolute = (pid: number, path: string): string => resolve(readlinkSync(`/proc/${pid}/cwd`), path);
+
 function attributeOf(path: string, name: string): Buffer | null {
   const value = bytes(64);
   return call("getxattr", path, name, value, value.length) < 0 ? null : value;
@@ -36,7 +38,8 @@ export function peerOf({ pid, args: [descriptor, pointer, length] }: HeldCall): 
   const given = memoryOf(pid, pointer, Math.min(Number(BigInt.asUintN(32, length)), LONGEST_ADDRESS));
   const address = Buffer.concat([given], LONGEST_ADDRESS);
   const family = address.readUInt16LE(0);
-  if (family === FAMILY.unix) return textIn(address.subarray(2));
+  // An abstract address, which is no path, starts with a zero.
+  if (family === FAMILY.unix) return address[2] === 0 ? null : absolute(pid, textIn(address.subarray(2)));
   const host = { [FAMILY.ipv4]: address.subarray(4, 8), [FAMILY.ipv6]: address.subarray(8, 24) }[family];
   const protocol = attributeOf(`/proc/${pid}/fd/${BigInt.asIntN(32, descriptor)}`, "system.sockprotoname");
   return host && protocol?.includes("TCP") ? { host: hostOf(host), port: address.readUInt16BE(2) } : null;
@@ -44,8 +47,7 @@ export function peerOf({ pid, args: [descriptor, pointer, length] }: HeldCall): 
 
 /** Of an `execve`: the program's path, if it would gain privileges. */
 export function privilegedProgramOf({ pid, args: [pointer] }: HeldCall): string | null {
-  const path = textIn(memoryOf(pid, pointer, LONGEST_PATH));
-  const file = isAbsolute(path) ? path : `/proc/${pid}/cwd/${path}`;
+  const file = absolute(pid, textIn(memoryOf(pid, pointer, LONGEST_PATH)));
   const mode = statSync(file, { throwIfNoEntry: false })?.mode ?? 0;
-  return mode & SETS_USER_OR_GROUP || attributeOf(file, "security.capability") ? path : null;
+  return mode & SETS_USER_OR_GROUP || attributeOf(file, "security.capability") ? file : null;
 }

@@ -10,18 +10,18 @@ const NUMBERS = {
   arm64: { architecture: 0xc00000b7, seccomp: 277, connect: 203, execve: 221 },
 }[process.arch as string]!;
 
-/** Before Linux 5.9, a listener does not tell when its processes have gone. */
+/** Before Linux 5.19, any signal makes a held call fail. */
 export function hasSeccomp(): boolean {
   return process.platform === "linux" && NUMBERS !== undefined &&
-    release().localeCompare("5.9", "en", { numeric: true }) >= 0;
+    release().localeCompare("5.19", "en", { numeric: true }) >= 0;
 }
 
 const BPF = { load: 0x20, jumpIfEqual: 0x15, return: 0x06 };
 const RETURN = { allow: 0x7fff0000, notify: 0x7fc00000 };
 const IOCTL = { receive: 0xc0502100, send: 0xc0182101 };
 const [SET_MODE_FILTER, PR_SET_NO_NEW_PRIVS, CONTINUE] = [1, 38, 1];
-/** Without the first, some kernels slow a filtered process down against Spectre. */
-const [SPEC_ALLOW, NEW_LISTENER] = [4, 8];
+/** Without the first, some kernels slow the process down against Spectre. The last puts off signals for a received call. */
+const [SPEC_ALLOW, NEW_LISTENER, WAIT_KILLABLE_RECV] = [4, 8, 32];
 
 /** A system call that is being held. */
 export interface HeldCall {
@@ -59,7 +59,7 @@ function programFor(held: HeldCall["name"][]): Buffer {
  */
 export function installFilter(): number {
   const install = (held: HeldCall["name"][]): number =>
-    call("syscall", NUMBERS.seccomp, SET_MODE_FILTER, SPEC_ALLOW | NEW_LISTENER, programFor(held));
+    call("syscall", NUMBERS.seccomp, SET_MODE_FILTER, SPEC_ALLOW | NEW_LISTENER | WAIT_KILLABLE_RECV, programFor(held));
   const listener = install(["connect"]);
   if (listener >= 0) return listener;
   call("prctl", PR_SET_NO_NEW_PRIVS, 1);

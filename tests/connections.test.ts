@@ -1,0 +1,168 @@
+// What is seen of the connections that a program makes past the relays, and that the filter changes nothing else.
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, describe, expect, test } from "bun:test";
+import { freePorts } from "../src/broker/ports.ts";
+import { hasSeccomp } from "../src/launch/filter/seccomp.ts";
+import { RUNTIMES, selfCommand } from "../src/process/self.ts";
+import { HAS_PROC } from "../src/process/tree.ts";
+import { freshFolder } from "./support/harrier.ts";
+import { AS_ORDINARY_USER, privilegedProgram } from "./support/privileges.ts";
+import { PYTHON } from "./support/python.ts";
+import { canMakeNamespaces, startRemoteApi } from "./support/remote-api.ts";
+
+async function watched(job, { runtime = "bun", through = [], cwd = freshFolder() } = {}) {
+  const runner = [...selfCommand([], runtime).slice(0, -1), join(import.meta.dirname, "support/watched.ts")];
+  const [file, ...args] = [...through, ...runner, JSON.stringify(job)];
+  return JSON.parse((await promisify(execFile)(file, args, { cwd })).stdout);
+}
+
+const python = (code) => [PYTHON, "-c", `import os, signal, socket, struct, time\n${code}`];
+const untested = (place) => `The API connected to ${place} without a relay, so no fault was tried on that connection.`;
+const MAY_MISS = expect.stringContaining("can have missed a short one");
+
+async function listening(...address) {
+  const server = createServer((client) => (server.accepted++, client.on("error", () => {}).resume()));
+  await once(server.listen(...address), "listening");
+  return Object.assign(server, { accepted: 0 });
+}
+
+let server, port;
+beforeAll(async () => ({ port } = (server = await listening(0, "127.0.0.1")).address()));
+afterAll(() => server.close());
+
+/** It ends with a reset, so not even a closed socket stays in /proc. */
+const connectsOnce = (to, host = "127.0.0.1") =>
+  `with socket.create_connection(("${host}", ${to})) as short:
+    short.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))`;
+
+/** pika makes such a pair for each connection, so that one thread can wake another. */
+const churnsPairs = (times) =>
+  `for _ in range(${times}):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        pair = socket.create_connection(listener.getsockname()), listener.accept()[0]
+    for end in pair:
+        time.sleep(0.001)
+        end.close()`;
+
+test.skipIf(!HAS_PROC)("without the filter a lasting connection is named, and a program's own are not", async () => {
+  const command = python(`server = socket.create_connection(("127.0.0.1", ${port}))\n${churnsPairs(1000)}`);
+  expect(await watched({ command, filters: false })).toMatchObject({
+    stderr: "",
+    named: [MAY_MISS, untested(`127.0.0.1:${port}`)],
+  });
+});
+
+describe.skipIf(!hasSeccomp()).each(RUNTIMES)("under the filter, on %s", (runtime) => {
+  test.each([["this", []], ["an ordinary", AS_ORDINARY_USER]])(
+    "%s user's one short connection is named, though a grandchild makes it",
+    async (_, through) => {
+      const command = ["sh", "-c", '("$@"; true); true', "sh", ...python(connectsOnce(port))];
+      expect(await watched({ command }, { runtime, through })).toMatchObject({
+        stderr: "",
+        named: [untested(`127.0.0.1:${port}`)],
+        doubts: [expect.stringContaining(`--allow localhost:${port}`)],
+      });
+    },
+  );
+
+  test("a program starts as it would without", async () => {
+    const cwd = freshFolder();
+    const script = `printf '[%s]' "$@"; env | grep -v ^HARRIER_PROGRAM= | sort; ls /proc/self/fd; umask; ulimit -a
+grep -E '^Sig(Blk|Ign)' /proc/self/status; exit 7`;
+    writeFileSync(join(cwd, "start"), `#!/bin/sh\n${script}`, { mode: 0o755 });
+    const job = {
+      command: ["./start", "--", "--version", "", "a b", "é", "--"],
+      env: { NODE_OPTIONS: "--require ./absent.js", BUN_OPTIONS: "--version", EMPTY: "", TEXT: "é=\n" },
+    };
+    const [plain, filtered] = await Promise.all(
+      [false, true].map((filters) => watched({ ...job, filters }, { runtime, cwd })),
+    );
+    expect(plain.stdout).toStartWith("[--][--version][][a b][é][--]");
+    expect(filtered).toEqual({ ...plain, named: [] });
+  });
+
+  test("SIGTERM does not break a connection that is being held", async () => {
+    const command = python(`signal.signal(signal.SIGTERM, lambda *_: print("stopping"))
+os.kill(os.getpid(), signal.SIGSTOP)
+client = socket.socket()
+client.connect(("127.0.0.1", ${port}))
+client.sendall(b"work")`);
+    expect(await watched({ command, stopsWhenHeld: true }, { runtime })).toMatchObject({
+      stdout: "stopping\n",
+      stderr: "",
+    });
+  });
+});
+
+describe.skipIf(!hasSeccomp())("under the filter", () => {
+  test("a program's own sockets, UDP and a port where nothing listens are not named", async () => {
+    const [closed] = await freePorts(1);
+    const command = python(`${churnsPairs(20)}
+socket.socket(type=socket.SOCK_DGRAM).connect(("127.0.0.1", ${port}))
+print(socket.socket().connect_ex(("127.0.0.1", ${closed})), socket.socket(socket.AF_UNIX).connect_ex("/no/redis.sock"))`);
+    expect(await watched({ command, brokerPorts: [closed] })).toMatchObject({
+      stdout: "111 2\n",
+      errors: [],
+      named: [],
+    });
+  });
+
+  test("verify and --allow leave a connection named, and take its doubt away", async () => {
+    const command = python(connectsOnce(port));
+    const runs = await Promise.all(
+      [{ hasVerify: true }, { allow: [`localhost:${port}`] }, { allow: [`localhost:${port + 1}`] }]
+        .map((job) => watched({ command, ...job })),
+    );
+    expect(runs.map(({ named, doubts }) => [named.length, doubts.length])).toEqual([[1, 0], [1, 0], [1, 1]]);
+  });
+
+  test("a database's Unix socket is named, also by a relative path, and another is not", async () => {
+    const cwd = freshFolder();
+    const names = [".s.PGSQL.5432", "redis.sock", "log"];
+    const servers = await Promise.all(names.map((name) => listening(join(cwd, name))));
+    const paths = [join(cwd, names[0]), ...names.slice(1)];
+    const command = python(`os.chdir("${cwd}")
+for path in ${JSON.stringify(paths)}: socket.socket(socket.AF_UNIX).connect(path)`);
+    const run = await watched({ command }).finally(() => servers.forEach((each) => each.close()));
+    expect(run.named).toEqual(names.slice(0, 2).map((name) => untested(`the Unix socket ${join(cwd, name)}`)));
+    expect(run.doubts).toHaveLength(2);
+  });
+
+  test("another broker gets no connection", async () => {
+    const broker = await listening(0, "127.0.0.1");
+    const { port } = broker.address();
+    const run = await watched({ command: python(connectsOnce(port)), brokerPorts: [port] });
+    broker.close();
+    expect([run.errors, broker.accepted]).toEqual([[expect.stringMatching(/another broker.*did not let it/)], 0]);
+  });
+
+  test.skipIf(!canMakeNamespaces)("another machine gets no connection until it is named", async () => {
+    const api = await startRemoteApi();
+    try {
+      const asks = (host) => python(`socket.create_connection(("${host}", 8080)).sendall(b"GET / HTTP/1.0\\n\\n")`);
+      for (const host of [api.host, `::ffff:${api.host}`]) {
+        const { errors } = await watched({ command: asks(host) });
+        expect([errors, api.connections]).toEqual([[expect.stringContaining(`${api.host}:8080, a machine that`)], 0]);
+      }
+      const allowed = await watched({ command: asks(api.host), allow: [api.host] });
+      expect(allowed).toMatchObject({ stderr: "", errors: [], named: [untested(`${api.host}:8080`)], doubts: [] });
+    } finally {
+      await api.close();
+    }
+  });
+
+  test("an ordinary user is told of a program that would lose its privileges", async () => {
+    const file = privilegedProgram();
+    const { errors } = await watched({ command: ["sh", "-c", file] }, { through: AS_ORDINARY_USER });
+    expect(errors).toEqual([expect.stringContaining(`starts ${file}, which needs privileges`)]);
+  });
+
+  test("a command that is not there fails as it would without", async () => {
+    expect((await watched({ command: ["no-such-program"] })).exit.kind).toBe("not-started");
+  });
+});

@@ -10,7 +10,7 @@ import { freePorts } from "../src/broker/ports.ts";
 import { hasSeccomp } from "../src/launch/filter/seccomp.ts";
 import { RUNTIMES, selfCommand } from "../src/process/self.ts";
 import { HAS_PROC } from "../src/process/tree.ts";
-import { freshFolder } from "./support/harrier.ts";
+import { freshFolder, ROOT } from "./support/harrier.ts";
 import { AS_ORDINARY_USER, privilegedProgram } from "./support/privileges.ts";
 import { PYTHON } from "./support/python.ts";
 import { canMakeNamespaces, startRemoteApi } from "./support/remote-api.ts";
@@ -160,6 +160,18 @@ for path in ${JSON.stringify(paths)}: socket.socket(socket.AF_UNIX).connect(path
     const file = privilegedProgram();
     const { errors } = await watched({ command: ["sh", "-c", file] }, { through: AS_ORDINARY_USER });
     expect(errors).toEqual([expect.stringContaining(`starts ${file}, which needs privileges`)]);
+  });
+
+  test("a closed filter leaves nothing that Deno's tests report as a leak", async () => {
+    const file = join(freshFolder(), "leak.test.js");
+    writeFileSync(
+      file,
+      `import { ConnectFilter } from "${join(ROOT, "src/launch/filter/connect-filter.ts")}";
+Deno.test("filter", { sanitizeResources: true, sanitizeOps: true }, () => new ConnectFilter(() => {}).close());`,
+    );
+    const [deno, , ...flags] = selfCommand([], "deno").slice(0, -1);
+    const { stdout } = await promisify(execFile)(deno, ["test", "--no-check", ...flags, file]);
+    expect(stdout).toContain("1 passed");
   });
 
   test("a command that is not there fails as it would without", async () => {

@@ -7,7 +7,7 @@ import type { CallFilter, Launch } from "../../process/program.ts";
 import { selfCommand } from "../../process/self.ts";
 import { type Peer, peerOf, privilegedProgramOf } from "./held-calls.ts";
 import { FOR_PROGRAM } from "./launcher.ts";
-import { call, words } from "./libc.ts";
+import { call, closeLibc, words } from "./libc.ts";
 import { openMailbox, receiveDescriptor } from "./mailbox.ts";
 import { answerCall, type HeldCall, receiveCall } from "./seccomp.ts";
 
@@ -61,6 +61,7 @@ export class ConnectFilter implements CallFilter {
     clearInterval(this.#timer);
     for (const pid of this.#listeners.keys()) this.#forget(pid);
     call("close", this.#mailbox);
+    closeLibc();
   }
 
   #forget(pid: number): void {

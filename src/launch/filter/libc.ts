@@ -27,27 +27,38 @@ const ARGUMENTS = 5;
 interface Library {
   symbols: Record<string, (...words: bigint[]) => number>;
   addressOf(bytes: Buffer): bigint;
+  close(): void;
 }
 
 const eachWith = <T>(signature: T): Record<string, T> => Object.fromEntries(FUNCTIONS.map((name) => [name, signature]));
 
 function openOnBun(): Library {
   const { dlopen, ptr } = createRequire(import.meta.url)("bun:ffi");
-  const { symbols } = dlopen("libc.so.6", eachWith({ args: Array(ARGUMENTS).fill("i64"), returns: "i32" }));
-  return { symbols, addressOf: (bytes) => BigInt(ptr(bytes)) };
+  const opened = dlopen("libc.so.6", eachWith({ args: Array(ARGUMENTS).fill("i64"), returns: "i32" }));
+  return { symbols: opened.symbols, addressOf: (bytes) => BigInt(ptr(bytes)), close: () => opened.close() };
 }
 
 function openOnDeno(): Library {
   const { dlopen, UnsafePointer: { of, value } } = Deno;
-  const { symbols } = dlopen(
+  const opened = dlopen(
     "libc.so.6",
     eachWith({ parameters: Array(ARGUMENTS).fill("i64"), result: "i32" as const }),
   );
-  return { symbols: symbols as Library["symbols"], addressOf: (bytes) => value(of(bytes as Buffer<ArrayBuffer>)) };
+  return {
+    symbols: opened.symbols as Library["symbols"],
+    addressOf: (bytes) => value(of(bytes as Buffer<ArrayBuffer>)),
+    close: () => opened.close(),
+  };
 }
 
 let library: Library | undefined;
 const libc = (): Library => library ??= process.versions.bun ? openOnBun() : openOnDeno();
+
+/** A test on Deno fails if it leaves the library open. The next call opens it again. */
+export function closeLibc(): void {
+  library?.close();
+  library = undefined;
+}
 
 /** The garbage collector cannot follow an address, so what one leads to is kept here for as long as its holder lives. */
 const pointedAt = new WeakMap<Buffer, Word[]>();

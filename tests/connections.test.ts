@@ -112,6 +112,15 @@ print(socket.socket().connect_ex(("127.0.0.1", ${closed})), socket.socket(socket
     });
   });
 
+  test("nor are the sockets of a program that is killed as it connects to itself", async () => {
+    const command = python(`os.system(f"(sleep 0.05; kill -9 {os.getpid()}) &")
+while True:
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()): pass`);
+    for (let times = 0; times < 10; times++) {
+      expect(await watched({ command })).toMatchObject({ exit: { signal: "SIGKILL" }, named: [] });
+    }
+  });
+
   test("verify and --allow leave a connection named, and take its doubt away", async () => {
     const command = python(connectsOnce(port));
     const runs = await Promise.all(

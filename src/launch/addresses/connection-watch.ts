@@ -5,6 +5,7 @@ import { pause } from "../../support/deadline.ts";
 import { EXIT, HarrierError } from "../../support/errors.ts";
 import { printable } from "../../support/text.ts";
 import type { ConnectFilter } from "../filter/connect-filter.ts";
+import type { TcpPeer } from "../filter/held-calls.ts";
 import type { Caller, ConnectionRules } from "./connection-rules.ts";
 import { isThisMachine } from "./destinations.ts";
 
@@ -57,6 +58,8 @@ export interface Followed extends Caller {
   /** The port at which an API is to listen, as long as it may turn out to have another. */
   expectedPort?: number;
 }
+
+const holdsAny = ({ handle }: Followed, sockets: string[]): boolean => sockets.some((socket) => handle.holds(socket));
 
 /**
  * Finds where programs listen, and the connections that they make past the relays. The filter shows each connection
@@ -145,27 +148,29 @@ export class ConnectionWatch {
       const peer = { host: each.peerHost, port: each.peerPort };
       const listeners = listenersOf(peer, all);
       // The pair of sockets by which one thread wakes another had the program's own listener, which may have closed.
-      const isPair = isThisMachine(peer.host) &&
-        listeners.every((listener) =>
-          held.some(({ socket, program }) => socket === listener && program === each.program)
-        );
-      if (!isPair && !this.rules.isExpected(peer)) await this.#judge(each.program, peer, listeners, true);
+      const wasOwn = (listener: string): boolean =>
+        held.some(({ socket, program }) => socket === listener && program === each.program);
+      if (this.rules.isExpected(peer) || (isThisMachine(peer.host) && listeners.every(wasOwn))) continue;
+      if (!holdsAny(each.program, listeners)) await this.#judge(each.program, peer, listeners, true);
     }
   }
 
-  async #judgeHeld(program: Followed, peer: Endpoint): Promise<void> {
+  async #judgeHeld(program: Followed, peer: TcpPeer): Promise<void> {
     if (this.rules.isExpected(peer)) return;
     const listeners = listenersOf(peer, tcpSockets());
     // A port can answer without a listener, if it is forwarded to a container or out of WSL.
     const leadsNowhere = listeners.length === 0 && isThisMachine(peer.host) &&
       await answersAt(peer.port, [peer.host]) === null;
-    if (!leadsNowhere) await this.#judge(program, peer, listeners, false);
+    if (leadsNowhere || holdsAny(program, listeners)) return;
+    // The listener may have been its own all the same, if a fault has just killed it.
+    if (listeners.length > 0 && program.handle.holds(peer.socket) === false) return;
+    await this.#judge(program, peer, listeners, false);
   }
 
-  async #judge(program: Followed, peer: Endpoint, listeners: string[], isMade: boolean): Promise<void> {
-    const listensThere = ({ handle }: Followed): boolean => listeners.some((socket) => handle.holds(socket));
-    if (listensThere(program)) return;
-    await this.rules.judge(program, { ...peer, isMade, isToProgram: [...this.#followed].some(listensThere) });
+  #judge(program: Followed, { host, port }: Endpoint, listeners: string[], isMade: boolean): Promise<void> {
+    const isToProgram = listeners.some((socket) => socket === this.#listeners.get(port)?.socket) ||
+      [...this.#followed].some((other) => holdsAny(other, listeners));
+    return this.rules.judge(program, { host, port, isMade, isToProgram });
   }
 
   #checkPort({ group, expectedPort }: Followed): void {

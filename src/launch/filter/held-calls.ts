@@ -11,8 +11,14 @@ const FAMILY = { unix: 1, ipv4: 2, ipv6: 10 };
 const [LONGEST_ADDRESS, LONGEST_PATH] = [128, 4096];
 const SETS_USER_OR_GROUP = 0o6000;
 
-/** The other end of a TCP connection, or the path of a Unix socket. */
-export type Peer = Endpoint | string;
+/** The other end of a TCP connection. */
+export interface TcpPeer extends Endpoint {
+  /** What /proc calls the program's own end. */
+  socket: string;
+}
+
+/** That, or the path of a Unix socket. */
+export type Peer = TcpPeer | string;
 
 function memoryOf(pid: number, address: bigint, length: number): Buffer {
   const [file, memory] = [openSync(`/proc/${pid}/mem`, "r"), Buffer.alloc(length)];
@@ -41,8 +47,9 @@ export function peerOf({ pid, args: [descriptor, pointer, length] }: HeldCall): 
   // An abstract address, which is no path, starts with a zero.
   if (family === FAMILY.unix) return address[2] === 0 ? null : absolute(pid, textIn(address.subarray(2)));
   const host = { [FAMILY.ipv4]: address.subarray(4, 8), [FAMILY.ipv6]: address.subarray(8, 24) }[family];
-  const protocol = attributeOf(`/proc/${pid}/fd/${BigInt.asIntN(32, descriptor)}`, "system.sockprotoname");
-  return host && protocol?.includes("TCP") ? { host: hostOf(host), port: address.readUInt16BE(2) } : null;
+  const file = `/proc/${pid}/fd/${BigInt.asIntN(32, descriptor)}`;
+  if (!host || !attributeOf(file, "system.sockprotoname")?.includes("TCP")) return null;
+  return { host: hostOf(host), port: address.readUInt16BE(2), socket: readlinkSync(file) };
 }
 
 /** Of an `execve`: the program's path, if it would gain privileges. */

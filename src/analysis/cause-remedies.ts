@@ -11,6 +11,7 @@ const MANDATORY: Remedy = [
 ];
 const DEAD_LETTER: Remedy = ["Give the queue a dead-letter exchange that leads to a queue"];
 
+const LASTING_QUEUE = "Give the subscriber a named queue that is neither exclusive nor auto-delete";
 const OUTBOX =
   "Write the message to an outbox table, in the same transaction as the row, and publish it from there until the broker confirms it";
 
@@ -24,7 +25,10 @@ const REMEDIES = {
   "transient-message": ["Publish persistent messages", "producers.persistent"],
   "node-down": MANDATORY,
   "split-brain": ["Use a quorum queue"],
-  "temporary-queue": ["Give the subscriber a named queue that is neither exclusive nor auto-delete"],
+  "temporary-queue": [LASTING_QUEUE],
+  "temporary-queue-and-early-ack": [
+    `${LASTING_QUEUE}. That alone is not enough: it must also acknowledge each message, and only after its work is done`,
+  ],
   "returned": ["Publish again what the broker returns", "producers.resend"],
   "not-yet-routable": MANDATORY,
   "rejected": DEAD_LETTER,

@@ -39,14 +39,16 @@ class Evidence {
     const [again, isDownstream] = [visits.slice(1).at(-1)?.steps, failure.group !== group];
     const struckAt = visits.find(({ steps }) => steps === struck)?.struckAfter ?? 0;
     const hadAcked = struck.slice(0, trial.strikes.length > 1 ? undefined : struckAt).some(isAck);
+    const settlesAt = usual.findLastIndex(({ kind }) => ["ack", "commit", "reject"].includes(kind));
     // A queue that lasts would not save a message that has been acknowledged.
     if (lesson.subscribers.includes(failure.group) && !hadAcked && run.own.visits.some(({ orphaned }) => orphaned)) {
-      return "temporary-queue";
+      const acksEarly = settlesAt < 0 || usual.slice(settlesAt + 1).some(writes);
+      return acksEarly ? "temporary-queue-and-early-ack" : "temporary-queue";
     }
     if (this.only("broker")) return struck.some(({ transient }) => transient) ? "transient-message" : null;
     if (failure.message.number !== run.own.number) return this.only("failure") ? "never-recovers" : null;
     if (failure.source === "reply") return hadAcked && failure.isVerified !== false ? "not-answered" : null;
-    if (!usual.some(({ kind }) => ["ack", "commit", "reject"].includes(kind))) return "held-without-acks";
+    if (settlesAt < 0) return "held-without-acks";
     if (hadAcked && trial.strikes.length > 1) return trial.steps.some(isPublish) ? "acked-before-retry" : null;
     if (hadAcked) return "early-ack";
     if (this.only("overtaken")) return "acked-multiple";

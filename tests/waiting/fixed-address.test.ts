@@ -116,8 +116,11 @@ test("an auto-delete queue loses what is sent while it has no consumer, and noth
   expect(together.metrics).toMatchObject({ expected: 40, completed: 40 });
 });
 
-test("a hunt from one line finds a subscriber's exchange, and blames its temporary queue", async () => {
-  const { listen, message, consumers } = await atFixedPort((command) => command({ exchange: "logs" }));
+test.each([
+  ["its temporary queue", false, /neither exclusive nor auto-delete\.$/],
+  ["its missing acks too", true, /neither exclusive nor auto-delete.*must also acknowledge/],
+])("a hunt from one line finds a subscriber's exchange, and blames %s", async (_, autoAck, remedy) => {
+  const { listen, message, consumers } = await atFixedPort((command) => command({ exchange: "logs", autoAck }));
   const flags = [
     "--listen",
     `${listen}`,
@@ -132,7 +135,7 @@ test("a hunt from one line finds a subscriber's exchange, and blames its tempora
   const run = await hunt([...flags, ...sets, "--", ...consumers], { env: shared.env, untilFound: true });
   expect(run.hunt.findings[0]).toMatchObject({
     outcome: "lost",
-    remedy: expect.stringContaining("neither exclusive nor auto-delete"),
+    remedy: expect.stringMatching(remedy),
   });
   expect((await bench(run.hunt.findings[0].replay, ["--url", shared.broker.url], { env: shared.env })).code).toBe(1);
 });

@@ -1,7 +1,7 @@
 // What is seen of the connections that a program makes past the relays, and that the filter changes nothing else.
 import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -86,7 +86,7 @@ grep -E '^Sig(Blk|Ign)' /proc/self/status; exit 7`;
     expect(filtered).toEqual({ ...plain, named: [] });
   });
 
-  test("SIGTERM does not break a connection that is being held", async () => {
+  test("a signal does not break a connection that waits for a busy runner", async () => {
     const command = python(`signal.signal(signal.SIGTERM, lambda *_: print("stopping"))
 os.kill(os.getpid(), signal.SIGSTOP)
 client = socket.socket()
@@ -121,6 +121,15 @@ while True:
     }
   });
 
+  test("a helper that the program has started is named, without a doubt", async () => {
+    const command = python(`listener = socket.create_server(("127.0.0.1", 0))
+address = listener.getsockname()
+if os.fork() == 0: time.sleep(60)
+listener.close()
+socket.create_connection(address)`);
+    expect(await watched({ command })).toMatchObject({ named: [untested("a process of its own")], doubts: [] });
+  });
+
   test("verify and --allow leave a connection named, and take its doubt away", async () => {
     const command = python(connectsOnce(port));
     const runs = await Promise.all(
@@ -131,7 +140,8 @@ while True:
   });
 
   test("a database's Unix socket is named, also by a relative path, and another is not", async () => {
-    const cwd = freshFolder();
+    const cwd = join(freshFolder(), "maria");
+    mkdirSync(cwd);
     const names = [".s.PGSQL.5432", "redis.sock", "log"];
     const servers = await Promise.all(names.map((name) => listening(join(cwd, name))));
     const paths = [join(cwd, names[0]), ...names.slice(1)];
@@ -147,7 +157,10 @@ for path in ${JSON.stringify(paths)}: socket.socket(socket.AF_UNIX).connect(path
     const { port } = broker.address();
     const run = await watched({ command: python(connectsOnce(port)), brokerPorts: [port] });
     broker.close();
-    expect([run.errors, broker.accepted]).toEqual([[expect.stringMatching(/another broker.*did not let it/)], 0]);
+    expect([run.errors, broker.accepted]).toEqual([
+      [expect.stringMatching(/a broker other.*refused that connection/)],
+      0,
+    ]);
   });
 
   test.skipIf(!canMakeNamespaces)("another machine gets no connection until it is named", async () => {
@@ -158,8 +171,14 @@ for path in ${JSON.stringify(paths)}: socket.socket(socket.AF_UNIX).connect(path
         const { errors } = await watched({ command: asks(host) });
         expect([errors, api.connections]).toEqual([[expect.stringContaining(`${api.host}:8080, a machine that`)], 0]);
       }
-      const allowed = await watched({ command: asks(api.host), allow: [api.host] });
+      const dependencies = [{ name: "bank", host: "192.0.2.1", port: 8080 }];
+      const allowed = await watched({ command: asks(api.host), allow: [api.host], dependencies });
       expect(allowed).toMatchObject({ stderr: "", errors: [], named: [untested(`${api.host}:8080`)], doubts: [] });
+      const bypassed = await watched({
+        command: asks(api.host),
+        dependencies: [{ name: "bank", host: api.host, port: 8080 }],
+      });
+      expect(bypassed.doubts).toEqual([expect.stringContaining("that Harrier gives it for bank")]);
     } finally {
       await api.close();
     }
@@ -176,11 +195,24 @@ for path in ${JSON.stringify(paths)}: socket.socket(socket.AF_UNIX).connect(path
     writeFileSync(
       file,
       `import { ConnectFilter } from "${join(ROOT, "src/launch/filter/connect-filter.ts")}";
-Deno.test("filter", { sanitizeResources: true, sanitizeOps: true }, () => new ConnectFilter(() => {}).close());`,
+import { call } from "${join(ROOT, "src/launch/filter/libc.ts")}";
+import { dismissGuardian } from "${join(ROOT, "src/process/guardian.ts")}";
+Deno.test("filter", { sanitizeResources: true, sanitizeOps: true }, async () => {
+  const filter = new ConnectFilter(() => {});
+  await filter.ready;
+  call("close", -1); // Opens the library, as reading a call does.
+  await filter.close();
+  await dismissGuardian();
+});`,
     );
     const [deno, , ...flags] = selfCommand([], "deno").slice(0, -1);
     const { stdout } = await promisify(execFile)(deno, ["test", "--no-check", ...flags, file]);
     expect(stdout).toContain("1 passed");
+  });
+
+  test("the end of the filter's own process is an error", async () => {
+    const { errors } = await watched({ command: ["sh", "-c", 'pkill -9 -P $PPID -f "__[f]ilter"; sleep 1'] });
+    expect(errors).toEqual([expect.stringContaining("The process that filters connections")]);
   });
 
   test("a command that is not there fails as it would without", async () => {

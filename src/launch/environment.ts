@@ -1,7 +1,7 @@
 import type { Address } from "../amqp/address.ts";
 import { secretUrl } from "../amqp/url.ts";
 import type { LoggedCommand } from "../process/guarded.ts";
-import { type CallFilter, Program } from "../process/program.ts";
+import { type Launch, Program } from "../process/program.ts";
 import { withEndpoints } from "../scenario/schema/dependencies.ts";
 import { filledIn, withVariables } from "../scenario/schema/programs.ts";
 import { addSecret } from "../support/secrets/hide.ts";
@@ -32,8 +32,8 @@ export interface CommandContext {
   redirects: Redirects | null;
   /** Of a second instance: the ports at which the first listens. It gets `ownPort` wherever it is told one of those. */
   takenPorts?: number[];
-  /** What holds a program's connections until they are allowed. */
-  filter?: CallFilter | null;
+  /** Puts a program under the filter that holds its connections. */
+  through?: (launch: Launch) => Launch;
 }
 
 /** What a program would have without Harrier: what it inherits, and its group's own variables. */
@@ -106,8 +106,8 @@ export function commandLine(...given: Parameters<typeof ownCommandLine>): Omit<L
 
 export function startCommand(...given: Parameters<typeof commandLine>): Program {
   const { command, ...options } = commandLine(...given);
-  const [, , { address, listen, filter }] = given;
-  return new Program(command, options, [address.port, listen ?? []].flat(), filter);
+  const [, , { address, listen, through }] = given;
+  return new Program(command, options, [address.port, listen ?? []].flat(), through);
 }
 
 /** The queue that the scenario gives a group of consumers, if it does. */

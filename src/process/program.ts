@@ -15,14 +15,6 @@ export interface Launch {
   env: NodeJS.ProcessEnv;
 }
 
-/** What holds some of a program's system calls. */
-export interface CallFilter {
-  /** Puts a launcher before the program, which turns into it. */
-  around(launch: Launch): Launch;
-  /** Takes up the calls that are being held. Until then, a signal would make them fail. */
-  receive(): void;
-}
-
 /**
  * A user's program: a first process and all that it starts, in whatever process group or session. `exited` waits for
  * all of them, though it tells how the first ended. As in a container, the others are killed once the first has exited
@@ -36,16 +28,18 @@ export class Program extends Child {
   #stopping: "all" | number[] = [];
   #daemonsEnd: AbortSignal | null = null;
 
-  /** The process that is connected to one of the `brokerPorts` is its main one. */
+  /**
+   * The process that is connected to one of the `brokerPorts` is its main one. `through` may put a launcher before it,
+   * which turns into the program.
+   */
   constructor(
     command: string[],
     { cwd, env }: Omit<Launch, "command">,
     readonly brokerPorts: number[] = [],
-    readonly filter: CallFilter | null = null,
+    through = (launch: Launch): Launch => launch,
   ) {
     const marked = newMark();
-    const plain = { command, cwd, env: { ...env, ...marked.env } };
-    const launch = filter?.around(plain) ?? plain;
+    const launch = through({ command, cwd, env: { ...env, ...marked.env } });
     super(launch.command, { cwd, env: { ...launch.env, ...marked.env } });
     this.#tree = this.pid > 0 ? ProcessTree.startedAs(this.pid, marked.mark) : null;
     this.#withdraw = this.#tree && guard({ tree: this.#tree.root });
@@ -57,7 +51,6 @@ export class Program extends Child {
     const tree = this.#tree.search();
     const main = processes === "main" ? mainProcesses(tree, this.brokerPorts) : [];
     if (name === "SIGTERM") this.#stopping = main.length > 0 ? main : "all";
-    this.filter?.receive();
     if (main.length === 0) return tree.signal(name);
     // A wrapper goes first, or it could start the service again.
     for (const pid of main.toReversed()) sendSignal(pid, name);

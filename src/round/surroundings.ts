@@ -84,6 +84,7 @@ export class Surroundings {
     const filters = oneByOne && oneByOne.filter !== false && hasSeccomp();
     this.watch = new ConnectionWatch(rules, filters ? new ConnectFilter(fail) : null);
     this.watch.run(signal).catch(fail);
+    await this.watch.filter?.ready;
   }
 
   /** Lets commands reach a Compose project's API at a port of loopback, as they do any other. */
@@ -98,8 +99,7 @@ export class Surroundings {
 
   async close(): Promise<void> {
     for (const redirects of new Set([this.redirects, this.ofCommands])) redirects?.close();
-    this.watch?.filter?.close();
     this.#wayToApi?.close();
-    await this.services?.close();
+    await Promise.all([this.watch?.filter?.close(), this.services?.close()]);
   }
 }

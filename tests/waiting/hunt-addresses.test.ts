@@ -104,7 +104,7 @@ test("a local connection past the relays is named, and one to another broker end
   expect([broker.code, broker.hunt.trials, broker.stderr]).toEqual([
     2,
     0,
-    expect.stringContaining("another broker than Harrier's"),
+    expect.stringContaining("a broker other than Harrier's"),
   ]);
 });
 
@@ -193,7 +193,7 @@ test.skipIf(!canMakeNamespaces)(
     expect([taken.code, taken.hunt.trials, taken.stderr]).toEqual([
       2,
       0,
-      expect.stringContaining("another broker than Harrier's"),
+      expect.stringContaining("a broker other than Harrier's"),
     ]);
   },
 );

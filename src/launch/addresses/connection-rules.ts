@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs";
+import { basename } from "node:path";
 import { AMQP_PORTS } from "../../amqp/address.ts";
 import type { Bypasses } from "../../history/visits.ts";
 import type { Endpoint } from "../../scenario/schema/dependencies.ts";
 import { badInput } from "../../support/errors.ts";
 import { printable } from "../../support/text.ts";
 import type { Dependency } from "../dependencies.ts";
-import { type Destinations, isThisMachine, MANAGEMENT_PORTS } from "./destinations.ts";
+import { addressesOf, type Destinations, isThisMachine, MANAGEMENT_PORTS } from "./destinations.ts";
 
 const DNS_PORT = 53;
-/** In the path of a database's Unix socket. Most other sockets are the system's, or a program's own. */
+/** In the name of a database's Unix socket. Most other sockets are the system's, or a program's own. */
 const OF_DATABASE = /\.s\.PGSQL\.|mysql|maria|redis|valkey|mongo|memcache/i;
 const UNTESTED = "without a relay, so no fault was tried on that connection.";
 
@@ -32,8 +33,8 @@ export interface Caller {
 export interface Connection extends Endpoint {
   /** False while Linux still holds it. */
   isMade: boolean;
-  /** Another of the user's programs listens there. */
-  isToProgram: boolean;
+  /** Whether another process of the same program listens there, or another of the user's programs. */
+  listener: "itself" | "program" | null;
 }
 
 const doubtAbout = (place: string, remedy: string): string =>
@@ -53,16 +54,16 @@ export class ConnectionRules {
   }
 
   /** Rejects if the program must not go there. */
-  async judge({ name, hasVerify }: Caller, { host, port, isMade, isToProgram }: Connection): Promise<void> {
-    const { destinations, dependencies, brokerPorts } = this.setting;
+  async judge({ name, hasVerify }: Caller, { host, port, isMade, listener }: Connection): Promise<void> {
+    const { destinations, brokerPorts } = this.setting;
     const [isLocal, place] = [isThisMachine(host), `${host.includes(":") ? `[${host}]` : host}:${port}`];
     const stopped = (what: string): string =>
       isMade
-        ? `${name} connected to ${place}, ${what}, so Harrier has stopped it. That connection was made.`
-        : `${name} tried to connect to ${place}, ${what}. Harrier did not let it connect, and has stopped it.`;
+        ? `${name} connected to ${place}, ${what}, so Harrier has stopped the program. That connection was made.`
+        : `${name} tried to connect to ${place}, ${what}. Harrier refused that connection, and has stopped the program.`;
     if ([...AMQP_PORTS, ...MANAGEMENT_PORTS, ...brokerPorts].includes(port)) {
       throw badInput(
-        stopped("which is another broker than Harrier's"),
+        stopped("which is a broker other than Harrier's"),
         isLocal
           ? `Have it take the broker's address from a variable, or stop that broker and add --listen ${port}.`
           : "Have it take the broker's address from a variable.",
@@ -74,17 +75,21 @@ export class ConnectionRules {
         `A hunt has a program do its work hundreds of times. If that machine is meant for tests, name it with --allow, as in --allow ${host}.`,
       );
     }
-    const dependency = dependencies.find((each) => each.port === port && isThisMachine(each.host) === isLocal);
+    // Such a helper may have another port in each life of the program.
+    if (listener === "itself") {
+      return void this.bypasses.set(`${name} connected to a process of its own ${UNTESTED}`, {});
+    }
+    const dependency = await this.#dependencyAt(host, port);
     const what = dependency
       ? `, which is ${dependency.name},`
-      : isToProgram
+      : listener
       ? ", where another of your programs listens,"
       : "";
     const advice = dependency?.env ? ` ${this.#adviceOn(dependency)}` : "";
-    const isAccepted = hasVerify || (!dependency && (!isLocal || isToProgram || destinations.leavesUntested(port)));
-    const remedy = `Have the program take that address from a variable.${
-      dependency ? "" : ` If nothing that matters happens there, add --allow localhost:${port}.`
-    }`;
+    const isAccepted = hasVerify || (!dependency && (!isLocal || listener || destinations.leavesUntested(port)));
+    const remedy = dependency
+      ? `The program must take the address that Harrier gives it for ${dependency.name}.`
+      : `To test it, have the program take that address from a variable, as a URL or as a host and a port. If nothing that matters happens there, add --allow localhost:${port}.`;
     this.bypasses.set(`${name} connected to ${place}${what} ${UNTESTED}${advice}`, {
       dependency: dependency?.name,
       doubt: isAccepted ? undefined : doubtAbout(place, remedy),
@@ -92,11 +97,17 @@ export class ConnectionRules {
   }
 
   judgeUnixSocket({ name, hasVerify }: Caller, path: string): void {
-    if (!OF_DATABASE.test(path) || !existsSync(path)) return;
+    if (!OF_DATABASE.test(basename(path)) || !existsSync(path)) return;
     const place = printable(`the Unix socket ${path}`);
     this.bypasses.set(`${name} connected to ${place} ${UNTESTED}`, {
       doubt: hasVerify ? undefined : doubtAbout(place, "Have the program connect by TCP, to an address in a variable."),
     });
+  }
+
+  async #dependencyAt(host: string, port: number): Promise<Dependency | undefined> {
+    for (const each of this.setting.dependencies.filter((each) => each.port === port)) {
+      if (isThisMachine(host) ? isThisMachine(each.host) : (await addressesOf(each.host)).includes(host)) return each;
+    }
   }
 
   #adviceOn({ name, port, lacksPort }: Dependency): string {

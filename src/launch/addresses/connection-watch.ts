@@ -1,5 +1,6 @@
+import { isIPv4 } from "node:net";
 import type { ProgramHandle } from "../../network/program-handle.ts";
-import { answersAt, type TcpSocket, tcpSockets } from "../../process/sockets.ts";
+import { answersAt, holdsSocket, type TcpSocket, tcpSockets } from "../../process/sockets.ts";
 import type { Endpoint } from "../../scenario/schema/dependencies.ts";
 import { pause } from "../../support/deadline.ts";
 import { EXIT, HarrierError } from "../../support/errors.ts";
@@ -16,12 +17,12 @@ const DURING_FAULTS = { look: 250, search: 2000 };
 const LOOKS = 3;
 /** An API that has listened on one other port for so many milliseconds, and not on its own, has a fixed one. */
 const FIXED_AFTER = 3000;
-const ANY_ADDRESS = ["0.0.0.0", "::"];
 
 /** The sockets that may take a connection to this address. */
 function listenersOf({ host, port }: Endpoint, all: TcpSocket[]): string[] {
   if (!isThisMachine(host)) return [];
-  const takes = (own: string): boolean => own === host || [own, host].some((each) => ANY_ADDRESS.includes(each));
+  const covers = (one: string, other: string): boolean => one === "::" || (one === "0.0.0.0" && isIPv4(other));
+  const takes = (own: string): boolean => own === host || covers(own, host) || covers(host, own);
   return all.filter(({ ownHost, ownPort, peerPort }) => peerPort === 0 && ownPort === port && takes(ownHost))
     .map(({ socket }) => socket);
 }
@@ -82,7 +83,7 @@ export class ConnectionWatch {
     const noteUnseen = (): void =>
       void rules.bypasses.set(
         isVisible
-          ? "Harrier could not filter every connection of your programs, so it can have missed a short one to an address that is in no variable."
+          ? "Harrier could not filter every connection of your programs, so it can have missed a short one to an address that is written in their code."
           : `${name} may connect to addresses that are in no variable. Harrier sees such connections only on Linux, and those of a container only as root.`,
         {},
       );
@@ -161,16 +162,19 @@ export class ConnectionWatch {
     // A port can answer without a listener, if it is forwarded to a container or out of WSL.
     const leadsNowhere = listeners.length === 0 && isThisMachine(peer.host) &&
       await answersAt(peer.port, [peer.host]) === null;
-    if (leadsNowhere || holdsAny(program, listeners)) return;
+    if (leadsNowhere || listeners.some((socket) => holdsSocket(peer.pid, socket))) return;
     // The listener may have been its own all the same, if a fault has just killed it.
-    if (listeners.length > 0 && program.handle.holds(peer.socket) === false) return;
+    if (holdsSocket(peer.pid, peer.socket) === false) return;
     await this.#judge(program, peer, listeners, false);
   }
 
   #judge(program: Followed, { host, port }: Endpoint, listeners: string[], isMade: boolean): Promise<void> {
-    const isToProgram = listeners.some((socket) => socket === this.#listeners.get(port)?.socket) ||
-      [...this.#followed].some((other) => holdsAny(other, listeners));
-    return this.rules.judge(program, { host, port, isMade, isToProgram });
+    const known = this.#listeners.get(port);
+    const server = known && listeners.includes(known.socket)
+      ? known.program
+      : [...this.#followed].find((each) => holdsAny(each, listeners));
+    const listener = server === undefined ? null : server === program ? "itself" : "program";
+    return this.rules.judge(program, { host, port, isMade, listener });
   }
 
   #checkPort({ group, expectedPort }: Followed): void {

@@ -13,6 +13,11 @@ export function isThisMachine(host: string): boolean {
   return [hostname(), ...own].includes(host);
 }
 
+/** None if the name does not resolve. */
+export async function addressesOf(name: string): Promise<string[]> {
+  return (await lookup(name, { all: true }).catch(() => [])).map(({ address }) => address);
+}
+
 const familyOf = (address: string): "ipv4" | "ipv6" => isIP(address) === 6 ? "ipv6" : "ipv4";
 
 /**
@@ -51,8 +56,8 @@ export class Destinations {
       ...this.allow.filter((each) => !parseEndpoint(each)),
       ...this.dependencies.filter((each) => each.port === port).map((each) => each.host),
     ];
-    const found = await Promise.all(names.map((name) => lookup(name, { all: true }).catch(() => [])));
-    for (const { address } of found.flat()) this.#known.addAddress(address, familyOf(address));
+    const found = await Promise.all(names.map(addressesOf));
+    for (const address of found.flat()) this.#known.addAddress(address, familyOf(address));
     return this.#allows(host);
   }
 

@@ -13,17 +13,18 @@ const SETS_USER_OR_GROUP = 0o6000;
 
 /** The other end of a TCP connection. */
 export interface TcpPeer extends Endpoint {
-  /** What /proc calls the program's own end. */
+  /** The thread that connects, and what /proc calls its end. */
+  pid: number;
   socket: string;
 }
 
 /** That, or the path of a Unix socket. */
 export type Peer = TcpPeer | string;
 
-function memoryOf(pid: number, address: bigint, length: number): Buffer {
+function memoryOf(pid: number, address: number, length: number): Buffer {
   const [file, memory] = [openSync(`/proc/${pid}/mem`, "r"), Buffer.alloc(length)];
   try {
-    readSync(file, memory, 0, length, Number(address));
+    readSync(file, memory, 0, length, address);
     return memory;
   } finally {
     closeSync(file);
@@ -41,15 +42,15 @@ function attributeOf(path: string, name: string): Buffer | null {
 
 /** Of a `connect`. Null for any other kind of socket: one of UDP is connected just to learn a route. */
 export function peerOf({ pid, args: [descriptor, pointer, length] }: HeldCall): Peer | null {
-  const given = memoryOf(pid, pointer, Math.min(Number(BigInt.asUintN(32, length)), LONGEST_ADDRESS));
+  const given = memoryOf(pid, pointer, Math.min(length >>> 0, LONGEST_ADDRESS));
   const address = Buffer.concat([given], LONGEST_ADDRESS);
   const family = address.readUInt16LE(0);
   // An abstract address, which is no path, starts with a zero.
   if (family === FAMILY.unix) return address[2] === 0 ? null : absolute(pid, textIn(address.subarray(2)));
   const host = { [FAMILY.ipv4]: address.subarray(4, 8), [FAMILY.ipv6]: address.subarray(8, 24) }[family];
-  const file = `/proc/${pid}/fd/${BigInt.asIntN(32, descriptor)}`;
+  const file = `/proc/${pid}/fd/${descriptor | 0}`;
   if (!host || !attributeOf(file, "system.sockprotoname")?.includes("TCP")) return null;
-  return { host: hostOf(host), port: address.readUInt16BE(2), socket: readlinkSync(file) };
+  return { host: hostOf(host), port: address.readUInt16BE(2), pid, socket: readlinkSync(file) };
 }
 
 /** Of an `execve`: the program's path, if it would gain privileges. */

@@ -9,7 +9,7 @@ export const FOR_PROGRAM = "HARRIER_FOR_PROGRAM_";
 /** As a shell exits when it cannot run a command. */
 const CANNOT_RUN = 126;
 
-/** Installs the filter, hands it to the runner's mailbox, and becomes the user's program. Returns only if that fails. */
+/** Installs the filter, hands it to the receiver's mailbox, and becomes the user's program. Returns only if that fails. */
 export function launch([mailbox, file, ...command]: string[]): number {
   const variables = Object.entries(process.env).filter(([name]) => name.startsWith(FOR_PROGRAM))
     .map(([name, value]) => `${name.slice(FOR_PROGRAM.length)}=${value}`);

@@ -5,7 +5,6 @@ import { bytes, call, cString, words } from "./libc.ts";
 
 const [AF_UNIX, SOCK_DGRAM, SOCK_CLOEXEC] = [1, 2, 0x80000];
 const [SOL_SOCKET, SO_PASSCRED, SCM_RIGHTS] = [1, 16, 1];
-const [MSG_DONTWAIT, MSG_CMSG_CLOEXEC] = [0x40, 0x40000000];
 /** The bytes of a control message's header, and of the whole one that names the sender. */
 const [HEADER, CREDENTIALS] = [16, 32];
 
@@ -30,11 +29,11 @@ export function sendDescriptor(name: string, descriptor: number): boolean {
   return call("sendmsg", newSocket(), message) >= 0;
 }
 
-/** Null if nothing has come. The kernel vouches for `pid`. */
-export function receiveDescriptor(mailbox: number): { pid: number; descriptor: number | null } | null {
+/** Waits for one. The kernel vouches for `pid`. */
+export function receiveDescriptor(mailbox: number): { pid: number; descriptor: number | null } {
   const control = bytes(CREDENTIALS + HEADER + 4);
   const message = words([0, 0, 0, 0, control, control.length, 0]);
-  if (call("recvmsg", mailbox, message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0) return null;
+  call("recvmsg", mailbox, message);
   const hasRights = control.readUInt32LE(CREDENTIALS) > 0;
   return { pid: control.readInt32LE(HEADER), descriptor: hasRights ? control.readInt32LE(CREDENTIALS + HEADER) : null };
 }

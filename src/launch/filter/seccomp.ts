@@ -18,18 +18,19 @@ export function hasSeccomp(): boolean {
 
 const BPF = { load: 0x20, jumpIfEqual: 0x15, return: 0x06 };
 const RETURN = { allow: 0x7fff0000, notify: 0x7fc00000 };
-const IOCTL = { receive: 0xc0502100, send: 0xc0182101 };
-const [SET_MODE_FILTER, PR_SET_NO_NEW_PRIVS, CONTINUE] = [1, 38, 1];
+const IOCTL = { receive: 0xc0502100, send: 0xc0182101, setFlags: 0x40082104 };
+const [SET_MODE_FILTER, PR_SET_NO_NEW_PRIVS, CONTINUE, SYNC_WAKE_UP] = [1, 38, 1, 1];
 /** Without the first, some kernels slow the process down against Spectre. The last puts off signals for a received call. */
 const [SPEC_ALLOW, NEW_LISTENER, WAIT_KILLABLE_RECV] = [4, 8, 32];
 
 /** A system call that is being held. */
 export interface HeldCall {
-  id: bigint;
+  /** 64 bits, in decimal. */
+  id: string;
   /** Of the thread that made it. */
   pid: number;
   name: "connect" | "execve";
-  args: bigint[];
+  args: number[];
 }
 
 function programFor(held: HeldCall["name"][]): Buffer {
@@ -66,21 +67,27 @@ export function installFilter(): number {
   return install(process.getuid!() === 0 ? ["connect"] : ["connect", "execve"]);
 }
 
+/** From Linux 6.6 on, has a call hand its core straight to whoever waits for this listener. Gives the listener. */
+export function wakeAtOnce(listener: number): number {
+  call("ioctl", listener, IOCTL.setFlags, SYNC_WAKE_UP);
+  return listener;
+}
+
 /** Only for a listener that is readable. Null if the caller has since been killed or interrupted. */
 export function receiveCall(listener: number): HeldCall | null {
   const notification = bytes(80);
   if (call("ioctl", listener, IOCTL.receive, notification) < 0) return null;
   return {
-    id: notification.readBigInt64LE(0),
+    id: String(notification.readBigInt64LE(0)),
     pid: notification.readUInt32LE(8),
     name: notification.readInt32LE(16) === NUMBERS.connect ? "connect" : "execve",
-    args: [...new BigUint64Array(notification.buffer, 32)],
+    args: Array.from(new BigUint64Array(notification.buffer, 32, 3), Number),
   };
 }
 
 /** Lets a call go on, or with `errno` has it fail. */
-export function answerCall(listener: number, { id }: HeldCall, errno = 0): void {
-  const response = words([id, 0, 0]);
+export function answerCall(listener: number, id: HeldCall["id"], errno: number): void {
+  const response = words([BigInt(id), 0, 0]);
   response.writeInt32LE(-errno, 16);
   response.writeUInt32LE(errno === 0 ? CONTINUE : 0, 20);
   call("ioctl", listener, IOCTL.send, response);

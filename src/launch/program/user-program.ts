@@ -81,7 +81,7 @@ export class UserProgram implements WorkerProcess {
       workingFolder,
       dependencies: dependencies.map((real) => round.tap().relayTo(real, author)),
       redirects,
-      filter: watch?.filter,
+      through: watch?.filter?.around,
     }, services && { services, place: placeName(author) });
     this.child = child;
     location.then(async (found) => {

@@ -105,7 +105,7 @@ const oneByOne = z.strictObject({
     "The messages, from 0, that are sent a second time once they are finished, as by a publisher that missed its confirm.",
   ),
   filter: z.boolean().optional().describe(
-    "Whether Linux holds each connection of your programs until Harrier has seen where it leads. Set false for a program that needs sudo or a snap. Without it, true.",
+    "Whether Linux holds each connection of your programs until Harrier has seen where it leads. Set false for a program that needs sudo or a snap. The default is true.",
   ),
 });
 

@@ -158,12 +158,14 @@ export class ConnectionWatch {
 
   async #judgeHeld(program: Followed, peer: TcpPeer): Promise<void> {
     if (this.rules.isExpected(peer)) return;
-    const listeners = listenersOf(peer, tcpSockets());
-    // A port can answer without a listener, if it is forwarded to a container or out of WSL.
-    const leadsNowhere = listeners.length === 0 && isThisMachine(peer.host) &&
-      await answersAt(peer.port, [peer.host]) === null;
-    if (leadsNowhere || listeners.some((socket) => holdsSocket(peer.pid, socket))) return;
-    // The listener may have been its own all the same, if a fault has just killed it.
+    let listeners = listenersOf(peer, tcpSockets());
+    if (listeners.length === 0 && isThisMachine(peer.host)) {
+      // A port can answer all the same: if it is forwarded to a container or out of WSL, or has only just been opened.
+      if (await answersAt(peer.port, [peer.host]) === null) return;
+      listeners = listenersOf(peer, tcpSockets());
+    }
+    if (listeners.some((socket) => holdsSocket(peer.pid, socket))) return;
+    // The listener may have been its own, if a fault has just killed it.
     if (holdsSocket(peer.pid, peer.socket) === false) return;
     await this.#judge(program, peer, listeners, false);
   }

@@ -111,7 +111,8 @@ export class Aims {
     if (moment === "overtaken") met!.taken!.step.dropped = true;
     this.#held.get(id)?.line.drop();
     this.#held.delete(id);
-    if (cutsOwn) line?.cutAlone();
+    // A program that died before this step could not have sent what follows it, as an ack on another connection.
+    if (cutsOwn) line?.cutOnce(reaction === "kill" && strike === "before");
     return line ? strike : undefined;
   }
 }

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { afterEach, expect, test } from "bun:test";
 import { eventually } from "../../tests/support/broker-checks.ts";
+import { Aims } from "./aims.ts";
 import { Timetable } from "./pipe.ts";
 import { Relay } from "./relay.ts";
 
@@ -68,5 +69,34 @@ test.each([true, false])(
     expect(await severed).toBe(closes);
     await eventually(() => client.socket.destroyed);
     expect([node.got, client.got, told]).toEqual(["helloack", "HELLO", ["fault"]]);
+  },
+);
+
+test.each([["kill", "hellohello"], ["cut", "hellohelloack"]])(
+  "after a %s before a publish, the broker has %s from the program's two connections",
+  async (reaction, got) => {
+    const node = await startNode(0);
+    const { relay, dial } = await startRelay([node]);
+    const [aims, author] = [new Aims(() => 0), { role: "consumer", index: 0 }];
+    const [victim, events] = [{ author, kill() {}, carriesId: () => true }, [{ type: "publish" }]];
+    aims.arm(0, { author, at: "publish", moment: "before", wait: 0, reaction });
+    relay.listen = (line) => ({
+      fromClient(chunk) {
+        if (String(chunk) !== "publish") return null;
+        // The program does not wait for a confirm, so its ack is on the way before any fault can stop it.
+        consumer.socket.write("ack");
+        return aims.at({ victim, line, events }, ["before", "after"]) === "before" ? 0 : null;
+      },
+      fromServer: () => null,
+      closed() {},
+    });
+    const [publisher, consumer] = [dial(), dial()];
+    await eventually(() => publisher.got + consumer.got === "HELLOHELLO");
+    publisher.socket.write("publish");
+    await eventually(() => publisher.socket.destroyed && (consumer.socket.destroyed || consumer.got === "HELLOACK"));
+    expect(node.got).toBe(got);
+    const restarted = dial();
+    await eventually(() => restarted.got === "HELLO");
+    relay.cut();
   },
 );

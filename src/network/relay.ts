@@ -46,8 +46,11 @@ export interface Line {
   release(): void;
   /** Ends it, and what it holds never arrives. */
   drop(): void;
-  /** If the listener now ends the connection, the relay's other connections are left alone. */
-  cutAlone(): void;
+  /**
+   * If the listener now ends the connection, the relay goes on taking new ones. The others that are open are left
+   * alone, or with `withOthers` end too.
+   */
+  cutOnce(withOthers: boolean): void;
   /** Gives the client an answer that does not come from the server. */
   answer(bytes: Buffer): void;
 }
@@ -88,7 +91,7 @@ class Passage implements Line {
   #told = false;
   #severed = false;
   #held = false;
-  #alone = false;
+  #cut = (): void => this.relay.onStrike();
   #linger = 0;
   readonly listener: Listener | null;
 
@@ -161,8 +164,8 @@ class Passage implements Line {
     this.broker.destroy();
   }
 
-  cutAlone(): void {
-    this.#alone = true;
+  cutOnce(withOthers: boolean): void {
+    this.#cut = () => withOthers ? this.relay.reset() : this.reset();
   }
 
   answer(bytes: Buffer): void {
@@ -194,8 +197,7 @@ class Passage implements Line {
     if (typeof passing === "object" && !passing.ends) return passing.bytes;
     // An acknowledgement that is let through must count, though the broker's answer will find nobody.
     if (side === "fromClient") this.#linger = LINGER;
-    if (this.#alone) this.reset();
-    else this.relay.onStrike();
+    this.#cut();
     return typeof passing === "object" ? passing.bytes : chunk.subarray(0, passing);
   }
 
@@ -287,9 +289,13 @@ export class Relay {
     for (const passage of this.#passages.keys()) passage.detach();
   }
 
+  reset(): void {
+    for (const passage of this.#passages.keys()) passage.reset();
+  }
+
   cut(): void {
     this.#refusing = true;
-    for (const passage of this.#passages.keys()) passage.reset();
+    this.reset();
   }
 
   /**

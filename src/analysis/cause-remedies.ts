@@ -11,7 +11,6 @@ const MANDATORY: Remedy = [
 ];
 const DEAD_LETTER: Remedy = ["Give the queue a dead-letter exchange that leads to a queue"];
 
-const LASTING_QUEUE = "Give the subscriber a named queue that is neither exclusive nor auto-delete";
 const OUTBOX =
   "Write the message to an outbox table, in the same transaction as the row, and publish it from there until the broker confirms it";
 
@@ -25,10 +24,7 @@ const REMEDIES = {
   "transient-message": ["Publish persistent messages", "producers.persistent"],
   "node-down": MANDATORY,
   "split-brain": ["Use a quorum queue"],
-  "temporary-queue": [LASTING_QUEUE],
-  "temporary-queue-and-early-ack": [
-    `${LASTING_QUEUE}. That alone is not enough: it must also acknowledge each message, and only after its work is done`,
-  ],
+  "temporary-queue": ["Give the subscriber a named queue that is neither exclusive nor auto-delete"],
   "returned": ["Publish again what the broker returns", "producers.resend"],
   "not-yet-routable": MANDATORY,
   "rejected": DEAD_LETTER,
@@ -106,9 +102,9 @@ const REMEDIES = {
 
 export type Flaw = keyof typeof REMEDIES;
 
-/** What usually mends a flaw of a user's program, as a sentence. */
-export function remedyOfFlaw(flaw: Flaw): string {
-  return `${REMEDIES[flaw][0]}.`;
+/** What usually mends these flaws of a user's program, in sentences. Empty if there are none. */
+export function remedyOfFlaws(flaws: Flaw[]): string {
+  return flaws.map((flaw) => `${REMEDIES[flaw][0]}.`).join(" That alone is not enough. ");
 }
 
 /** What usually prevents a loss with this cause, as a sentence; empty if nothing does, or the workload does it already. */

@@ -33,7 +33,7 @@ class Evidence {
     return this.#harms.every((harm) => HARM_KINDS[harm].family === family);
   }
 
-  loss(): Flaw | null {
+  loss(): Flaw | Flaw[] | null {
     const { window: { suspicions, suspicions: [{ trial, run, failure }] }, lesson, visits, struck, usual } = this;
     const { group, dependency } = lastStrike(trial);
     const [again, isDownstream] = [visits.slice(1).at(-1)?.steps, failure.group !== group];
@@ -42,8 +42,8 @@ class Evidence {
     const settlesAt = usual.findLastIndex(({ kind }) => ["ack", "commit", "reject"].includes(kind));
     // A queue that lasts would not save a message that has been acknowledged.
     if (lesson.subscribers.includes(failure.group) && !hadAcked && run.own.visits.some(({ orphaned }) => orphaned)) {
-      const acksEarly = settlesAt < 0 || usual.slice(settlesAt + 1).some(writes);
-      return acksEarly ? "temporary-queue-and-early-ack" : "temporary-queue";
+      if (settlesAt < 0) return ["temporary-queue", "held-without-acks"];
+      return usual.slice(settlesAt + 1).some(writes) ? ["temporary-queue", "early-ack"] : "temporary-queue";
     }
     if (this.only("broker")) return struck.some(({ transient }) => transient) ? "transient-message" : null;
     if (failure.message.number !== run.own.number) return this.only("failure") ? "never-recovers" : null;
@@ -93,10 +93,15 @@ class Evidence {
   }
 }
 
-/** The usual flaw behind a finding, where what the programs did shows one; otherwise null. */
-export function flawOf(window: Window, lesson: Lesson): Flaw | null {
-  if (isAtPublisher(window)) return publisherFlawOf(window, lesson);
+/** The usual flaws behind a finding, as far as what the programs did shows them. */
+export function flawsOf(window: Window, lesson: Lesson): Flaw[] {
+  if (isAtPublisher(window)) return [publisherFlawOf(window, lesson) ?? []].flat();
   const evidence = new Evidence(window, lesson);
   const { outcome } = window.suspicions[0].failure;
-  return outcome === "lost" ? evidence.loss() : outcome === "duplicated" ? evidence.duplicate() : evidence.standstill();
+  const shown = outcome === "lost"
+    ? evidence.loss()
+    : outcome === "duplicated"
+    ? evidence.duplicate()
+    : evidence.standstill();
+  return [shown ?? []].flat();
 }

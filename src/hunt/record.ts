@@ -1,4 +1,4 @@
-import { remedyOfFlaw } from "../analysis/cause-remedies.ts";
+import { remedyOfFlaws } from "../analysis/cause-remedies.ts";
 import { counted } from "../metrics/format.ts";
 import {
   HARMS,
@@ -11,7 +11,7 @@ import {
 } from "../result/hunt.ts";
 import { effectName, usualAmount } from "../scenario/schema/effects.ts";
 import { dismissalOf } from "./dismissal.ts";
-import { flawOf } from "./flaws.ts";
+import { flawsOf } from "./flaws.ts";
 import { damageKey, damageOf, judge, type Standing, type Suspicion } from "./judge.ts";
 import { keyOfRoute } from "./paths.ts";
 import { type HuntHistory, inputIn, lastStrike, type Lesson, type PlannedStep, type Strike } from "./trial.ts";
@@ -37,7 +37,6 @@ const savedStep = <S extends PlannedStep>({ change: _, ...step }: S): Omit<S, "c
 function findingOf(window: Window, lesson: Lesson, variant: string): Found["finding"] {
   const { suspicions, suspicions: [first], from, to } = window;
   const { trial, failure: { outcome, group } } = first;
-  const flaw = flawOf(window, lesson);
   return {
     outcome,
     group,
@@ -50,7 +49,7 @@ function findingOf(window: Window, lesson: Lesson, variant: string): Found["find
     trials: suspicions.length,
     summary: summaryOf(window, lesson),
     story: storyOf(first, lesson),
-    remedy: flaw === null ? "" : remedyOfFlaw(flaw),
+    remedy: remedyOfFlaws(flawsOf(window, lesson)),
     effects: effectsIn(suspicions.map(({ failure }) => failure)),
     dismissal: dismissalOf(window, lesson),
   };

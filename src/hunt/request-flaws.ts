@@ -63,7 +63,7 @@ export function isAtPublisher({ suspicions: [{ trial }] }: Window): boolean {
   return trial.steps[0].kind !== "deliver";
 }
 
-/** As `flawOf`, for such a finding. */
+/** As `flawsOf`, for such a finding. */
 export function publisherFlawOf(window: Window, lesson: Lesson): Flaw | null {
   const [{ trial, failure: { outcome, group, message: { visits, unrest } } }] = window.suspicions;
   if (outcome === "lost") return lossOf(window, lesson);

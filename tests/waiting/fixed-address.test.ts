@@ -118,7 +118,7 @@ test("an auto-delete queue loses what is sent while it has no consumer, and noth
 
 test.each([
   ["its temporary queue", false, /neither exclusive nor auto-delete\.$/],
-  ["its missing acks too", true, /neither exclusive nor auto-delete.*must also acknowledge/],
+  ["its missing acks too", true, /neither exclusive nor auto-delete.*not enough\. Use acknowledgements/],
 ])("a hunt from one line finds a subscriber's exchange, and blames %s", async (_, autoAck, remedy) => {
   const { listen, message, consumers } = await atFixedPort((command) => command({ exchange: "logs", autoAck }));
   const flags = [

@@ -17,6 +17,9 @@ export interface EffectPlan {
   leftOut: string[];
 }
 
+const ONLY_THESE =
+  "Harrier judged only the effects that this report names. It does not see work in files other than SQLite's, or work over UDP. To have such work judged, add verify.";
+
 function leftOutOf({ routes, noisy, ignored }: Survey, input: string): string[] {
   const sentences: [names: string[], text: string][] = [
     [
@@ -81,6 +84,10 @@ export function planEffects(survey: Survey, sent: MessageHistory[], workload: Wo
     judged,
     unjudged,
     blindSpots: [...new Set(blind.map(({ text }) => text))],
-    leftOut: [...new Set(minor.map(({ text }) => text)), ...leftOutOf(survey, inputOf(workload))],
+    leftOut: [
+      ...judged.length > 0 ? [ONLY_THESE] : [],
+      ...new Set(minor.map(({ text }) => text)),
+      ...leftOutOf(survey, inputOf(workload)),
+    ],
   };
 }

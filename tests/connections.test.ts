@@ -121,13 +121,24 @@ while True:
     }
   });
 
-  test("a helper that the program has started is named, without a doubt", async () => {
-    const command = python(`listener = socket.create_server(("127.0.0.1", 0))
-address = listener.getsockname()
-if os.fork() == 0: time.sleep(60)
-listener.close()
-socket.create_connection(address)`);
-    expect(await watched({ command })).toMatchObject({ named: [untested("a process of its own")], doubts: [] });
+  test.each([
+    ["a port", '("127.0.0.1", 0)', "AF_INET", "localhost:*"],
+    ["a path", 'f"helper-{life}.sock"', "AF_UNIX", "/*"],
+    ["an abstract name", 'f"\\0helper-{os.getpid()}-{life}"', "AF_UNIX", "@helper-*"],
+  ])("a server that the program runs itself is named once, though it has %s that changes", async (...row) => {
+    const [, address, family, entry] = row;
+    const command = python(`for life in range(3):
+    listener = socket.socket(socket.${family})
+    listener.bind(${address})
+    listener.listen()
+    address = listener.getsockname()
+    if os.fork() == 0: time.sleep(60)
+    listener.close()
+    socket.socket(socket.${family}).connect(address)`);
+    const [plain, allowed] = await Promise.all([watched({ command }), watched({ command, allow: [entry] })]);
+    const named = [untested("a server that it runs itself,")];
+    expect(plain).toMatchObject({ stderr: "", named, doubts: [expect.stringContaining("run that server apart")] });
+    expect(allowed).toMatchObject({ stderr: "", named, doubts: [] });
   });
 
   test("verify and --allow leave a connection named, and take its doubt away", async () => {
@@ -139,17 +150,21 @@ socket.create_connection(address)`);
     expect(runs.map(({ named, doubts }) => [named.length, doubts.length])).toEqual([[1, 0], [1, 0], [1, 1]]);
   });
 
-  test("a database's Unix socket is named, also by a relative path, and another is not", async () => {
-    const cwd = join(freshFolder(), "maria");
-    mkdirSync(cwd);
-    const names = [".s.PGSQL.5432", "redis.sock", "log"];
-    const servers = await Promise.all(names.map((name) => listening(join(cwd, name))));
-    const paths = [join(cwd, names[0]), ...names.slice(1)];
-    const command = python(`os.chdir("${cwd}")
-for path in ${JSON.stringify(paths)}: socket.socket(socket.AF_UNIX).connect(path)`);
-    const run = await watched({ command }).finally(() => servers.forEach((each) => each.close()));
-    expect(run.named).toEqual(names.slice(0, 2).map((name) => untested(`the Unix socket ${join(cwd, name)}`)));
-    expect(run.doubts).toHaveLength(2);
+  test("each Unix socket of another process is named, unless it takes no work", async () => {
+    const [cwd, abstract] = [freshFolder(), `store-${process.pid}`];
+    mkdirSync(join(cwd, "tsx-0"));
+    const files = [".s.PGSQL.5432", "my db.sock", "tsx-0/7.pipe"].map((name) => join(cwd, name));
+    const servers = await Promise.all([...files, `\0${abstract}`].map((path) => listening(path)));
+    const command = python(`own = socket.create_server("own.sock", family=socket.AF_UNIX)
+for path in ["${files[0]}", "my db.sock", "tsx-0/7.pipe", "\\0${abstract}", "\\0nobody", "own.sock"]:
+    socket.socket(socket.AF_UNIX).connect_ex(path)`);
+    const run = await watched({ command, allow: [files[0]] }, { cwd })
+      .finally(() => servers.forEach((each) => each.close()));
+    expect(run).toMatchObject({
+      stderr: "",
+      named: [files[0], files[1], `@${abstract}`].map((path) => untested(`the Unix socket ${path}`)),
+      doubts: [`--allow '${files[1]}'.`, `--allow @${abstract}.`].map((remedy) => expect.stringContaining(remedy)),
+    });
   });
 
   test("another broker gets no connection", async () => {

@@ -34,6 +34,11 @@ export function isLoopback({ host }: { host: string }): boolean {
   return /^(localhost|127(\.\d+){3}|::1)$/i.test(host);
 }
 
+/** A host as it stands before a port: an IPv6 address has brackets. */
+export function bracketed(host: string): string {
+  return host.includes(":") ? `[${host}]` : host;
+}
+
 /** A broker's nodes in the order in which they are tried, starting with this one. */
 export function startingAt<T>(nodes: T[], first: number): T[] {
   return [...nodes.slice(first), ...nodes.slice(0, first)];

@@ -1,6 +1,6 @@
 import { isIPv6 } from "node:net";
 import { badInput, type HarrierError } from "../support/errors.ts";
-import { type Address, isLoopback } from "./address.ts";
+import { type Address, bracketed, isLoopback } from "./address.ts";
 import { readQuery } from "./query.ts";
 
 const SHAPE = "amqp://USER:PASSWORD@HOST:PORT/VHOST";
@@ -98,7 +98,7 @@ function readLogin(text: string | null, mechanism: Address["mechanism"]): Pick<A
 
 /** `host:port`, with an IPv6 address in brackets. */
 export function endpointOf({ host, port }: Address): string {
-  return `${host.includes(":") ? `[${host.replace("%", "%25")}]` : host}:${port}`;
+  return `${bracketed(host.replace("%", "%25"))}:${port}`;
 }
 
 /** The broker's name in a message. */

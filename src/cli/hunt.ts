@@ -201,7 +201,7 @@ export function addHunt(command: Command, exit: (code: ExitCode) => void): void 
     )
     .option(
       "--allow <host>",
-      "let your programs reach this other machine, or localhost:PORT, untested; repeatable",
+      "let your programs reach this untested: another machine, localhost:PORT, a Unix socket or a Compose service; repeatable",
       repeatable,
     )
     .option("--env-file <file>", "variables for your programs (default with a command: .env, if there is one)")

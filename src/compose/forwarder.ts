@@ -49,6 +49,9 @@ end || {Last, Port, Relay} <- Routes],
 io:format("~p~n", [case gen_tcp:connect(Gateway, ProbePort, [], 5000) of {ok, _} -> ready; {error, Why} -> Why end]),
 timer:sleep(infinity).`;
 
+/** Whether a forwarder passes on the connections to this address of its network. */
+export const isForwarded = (host: string): boolean => host.startsWith("127.0.1.");
+
 /** One scheduler, which does not spin while it waits. */
 const LEAN = ["+S", "1", "+SDcpu", "1", "+SDio", "1", "+sbwt", "none", "+sbwtdcpu", "none", "+sbwtdio", "none"];
 

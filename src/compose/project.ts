@@ -45,6 +45,14 @@ export function engineForProject(): Promise<string> {
   });
 }
 
+/** The network of one container, in which a service runs. */
+export interface Network {
+  service: string;
+  address: string;
+  /** Of a process in it. */
+  pid: number;
+}
+
 /**
  * Harrier's own copy of a user's Compose project. Compose builds it and creates its containers, and Harrier starts the servers.
  * A program's container is never started: each process of a program is a new container like that one.
@@ -85,6 +93,11 @@ export class Project {
   /** Every host name of its services. */
   get hostNames(): string[] {
     return Object.keys(this.file.services).flatMap((service) => namesOf(this.file, service));
+  }
+
+  get serverNetworks(): Network[] {
+    return this.roles.servers.map((service) => ({ service, container: this.containerOf(service) }))
+      .map(({ service, container }) => ({ service, address: addressOf(container), pid: container.State.Pid }));
   }
 
   /** The container that Compose has created for a service. */

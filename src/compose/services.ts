@@ -3,7 +3,7 @@ import { PROJECT_LABEL } from "../process/docker-engine.ts";
 import { abortable, pause } from "../support/deadline.ts";
 import { healthCheckOf, passes } from "./engine.ts";
 import { Forwarder, type Route } from "./forwarder.ts";
-import type { Project } from "./project.ts";
+import type { Network, Project } from "./project.ts";
 import { namesOf } from "./roles.ts";
 
 const CHECK_EVERY = 200;
@@ -25,10 +25,16 @@ const KEPT = [
 export class Services {
   /** By the name of a program's place. */
   readonly #forwarders = new Map<string, Forwarder>();
+  readonly #programNetworks: Network[] = [];
   /** The first container of each service. */
   readonly #firsts = new Map<string, Container>();
 
   constructor(readonly project: Project, readonly signal: AbortSignal, readonly fail: (error: unknown) => void) {}
+
+  /** Those of the servers, and of each place in which a program has run. */
+  get networks(): Network[] {
+    return [...this.project.serverNetworks, ...this.#programNetworks];
+  }
 
   /** The variables that a service has from its file and from its image. */
   variablesOf(service: string): Record<string, string> {
@@ -47,8 +53,12 @@ export class Services {
     const isFirst = !this.#firsts.has(service);
     if (!this.#forwarders.has(place)) {
       // Requests from the other programs go to the first instance, since a second one comes and goes.
-      this.#forwarders.set(place, new Forwarder(project, routes, isFirst ? namesOf(project.file, service) : []));
-      this.#forwarders.get(place)!.ready.catch(this.fail);
+      const forwarder = new Forwarder(project, routes, isFirst ? namesOf(project.file, service) : []);
+      this.#forwarders.set(place, forwarder);
+      forwarder.ready.then(
+        ({ address }) => this.#programNetworks.push({ service, address, pid: forwarder.container.pid }),
+        this.fail,
+      );
     }
     const container = new Container(
       this.#specOf(place, service, command, env).then(async (spec) => {

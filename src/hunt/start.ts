@@ -32,7 +32,7 @@ export function planFrom(
     !lesson.paths.some(({ steps }) => steps.some(({ group }) => group === name))
   );
   if (workload.compose && idle.length > 0) {
-    leftOut.push(`Nothing was tried on ${listed(idle)}, which did nothing for this ${inputOf(workload)}.`);
+    leftOut.push(`Nothing was tried on ${listed(idle)}, which got no message for this ${inputOf(workload)}.`);
   }
   const hasBody = workload.producers.some(({ message }) => bodyOf(message) !== null);
   const consumes = (group: string): boolean =>

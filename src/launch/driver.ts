@@ -7,6 +7,7 @@ import type { Fault } from "../scenario/schema/schema.ts";
 import { EXIT, HarrierError } from "../support/errors.ts";
 import type { PackJob, Requests, Status } from "../worker/protocol.ts";
 import type { ConnectionWatch } from "./addresses/connection-watch.ts";
+import type { ProjectWatch } from "./addresses/project-watch.ts";
 import type { Redirects } from "./addresses/redirects.ts";
 import type { Dependency } from "./dependencies.ts";
 import type { RoundLogs } from "./logs.ts";
@@ -132,6 +133,7 @@ export interface RoundServices {
     services: Services | null;
     redirects: Redirects | null;
     watch: ConnectionWatch | null;
+    projectWatch: ProjectWatch | null;
   };
   /** Whether the round is to end as soon as the broker refuses what an earlier series took. */
   seeksBroker: boolean;

@@ -1,4 +1,5 @@
 import { randomInt } from "node:crypto";
+import { bracketed } from "../amqp/address.ts";
 import type { Trace } from "../history/visits.ts";
 import type { Endpoint } from "../scenario/schema/dependencies.ts";
 import { sum } from "../support/sum.ts";
@@ -68,7 +69,7 @@ export class DependencyRelays {
       const relay = this.relays.get(placeName(place, name))!;
       const options = {
         values: this.#values,
-        authority: `${host.includes(":") ? `[${host}]` : host}${port === 80 ? "" : `:${port}`}`,
+        authority: `${bracketed(host)}${port === 80 ? "" : `:${port}`}`,
         refusesTls: this.job.workload.dependencies?.[name].tls === false,
       };
       relay.listen = (line) => new DependencyConnection(line, this.#watcher(name, relay, line, steps), options);

@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { connect } from "node:net";
 
 export interface TcpSocket {
@@ -11,7 +11,30 @@ export interface TcpSocket {
   peerHost: string;
   /** 0 for one that listens. */
   peerPort: number;
+  /** No process has it open. */
+  isClosed: boolean;
 }
+
+/** A Unix socket that has a name: one that takes connections or datagrams, or the server's end of a connection. */
+export interface UnixSocket {
+  socket: string;
+  /** As it was bound, so it may be relative. An abstract name starts with @. */
+  path: string;
+  isConnected: boolean;
+}
+
+/** None if the process has gone, or the kernel has no such file. */
+function unlessGone(read: () => string[]): string[] {
+  try {
+    return read();
+  } catch (error) {
+    if (/ENOENT|ESRCH|EINVAL/.test((error as NodeJS.ErrnoException).code!)) return [];
+    throw error;
+  }
+}
+
+const rowsOf = (pid: number | "self", table: string): string[] =>
+  unlessGone(() => readFileSync(`/proc/${pid}/net/${table}`, "utf8").trim().split("\n").slice(1));
 
 /** An IP address of 4 or 16 bytes as text. */
 export function hostOf(bytes: Buffer): string {
@@ -23,17 +46,44 @@ export function hostOf(bytes: Buffer): string {
 /** /proc has an address in hex, in words of 32 bits whose bytes are reversed. */
 const hostInProc = (hex: string): string => hostOf(Buffer.from(hex, "hex").swap32());
 
-/** The TCP sockets in the network of a process. One that is closing has lost its inode, and is left out. */
+const tcpRows = (pid: number | "self"): string[][] =>
+  ["tcp", "tcp6"].flatMap((table) => rowsOf(pid, table)).map((row) => row.trim().split(/\s+/));
+
+const isClosed = ({ 9: inode }: string[]): boolean => inode === "0";
+
+function tcpSocketOf(row: string[]): TcpSocket {
+  const { 1: own, 2: peer, 9: inode } = row;
+  return {
+    socket: `socket:[${inode}]`,
+    ownHost: hostInProc(own.slice(0, -5)),
+    ownPort: parseInt(own.slice(-4), 16),
+    peerHost: hostInProc(peer.slice(0, -5)),
+    peerPort: parseInt(peer.slice(-4), 16),
+    isClosed: isClosed(row),
+  };
+}
+
+/** The open TCP sockets in the network of a process. */
 export function tcpSockets(pid: number | "self" = "self"): TcpSocket[] {
-  return ["tcp", "tcp6"].map((table) => `/proc/${pid}/net/${table}`).filter(existsSync)
-    .flatMap((table) => readFileSync(table, "utf8").trim().split("\n").slice(1))
-    .map((row) => row.trim().split(/\s+/)).filter((row) => row[9] !== "0").map(({ 1: own, 2: peer, 9: inode }) => ({
-      socket: `socket:[${inode}]`,
-      ownHost: hostInProc(own.slice(0, -5)),
-      ownPort: parseInt(own.slice(-4), 16),
-      peerHost: hostInProc(peer.slice(0, -5)),
-      peerPort: parseInt(peer.slice(-4), 16),
-    }));
+  return tcpRows(pid).filter((row) => !isClosed(row)).map(tcpSocketOf);
+}
+
+/** Those, and the closed ones that Linux still lists, which can be thousands. */
+export function allTcpSockets(pid: number): TcpSocket[] {
+  return tcpRows(pid).map(tcpSocketOf);
+}
+
+/** The name of a Unix socket as /proc has it, with @ for each zero. Some libraries fill an abstract one up with those. */
+export const unixNameOf = (text: string): string => text.replaceAll("\0", "@").replace(/(?<=^@.*?)@+$/, "");
+
+/** The named Unix sockets in the network of a process. */
+export function unixSockets(pid: number | "self" = "self"): UnixSocket[] {
+  return rowsOf(pid, "unix").flatMap((row) => {
+    const [, type, state, inode, path] = /^\S+ \w+ \w+ \w+ (\w+) (\w+) +(\d+) (.+)/.exec(row) ?? [];
+    // One for datagrams counts as connected once any client has connected to it.
+    const isConnected = state === "03" && type !== "0002";
+    return path === undefined ? [] : { socket: `socket:[${inode}]`, path: unixNameOf(path), isConnected };
+  });
 }
 
 /** The client's end of a connection between two ports of this machine; null if /proc does not say. */
@@ -63,14 +113,6 @@ export async function answersAt(port: number, hosts = ["127.0.0.1", "::1"]): Pro
 
 /** The sockets that a process has open. Null if this user may not look. */
 export function socketsOf(pid: number): string[] | null {
-  const unlessGone = (read: () => string[]): string[] => {
-    try {
-      return read();
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code === "ENOENT") return [];
-      throw error;
-    }
-  };
   try {
     return unlessGone(() => readdirSync(`/proc/${pid}/fd`))
       .flatMap((file) => unlessGone(() => [readlinkSync(`/proc/${pid}/fd/${file}`)]))

@@ -2,10 +2,12 @@ import { once } from "node:events";
 import { connect, createServer, type Server } from "node:net";
 import { pipeline } from "node:stream";
 import { Services } from "../compose/services.ts";
+import type { Bypasses } from "../history/visits.ts";
 import type { Variables } from "../launch/addresses/address-variables.ts";
 import { ConnectionRules } from "../launch/addresses/connection-rules.ts";
 import { ConnectionWatch } from "../launch/addresses/connection-watch.ts";
 import { Destinations } from "../launch/addresses/destinations.ts";
+import { ProjectWatch } from "../launch/addresses/project-watch.ts";
 import { Redirects } from "../launch/addresses/redirects.ts";
 import { dependenciesOf, type Dependency } from "../launch/dependencies.ts";
 import { givenVariables } from "../launch/environment.ts";
@@ -13,7 +15,9 @@ import { ConnectFilter } from "../launch/filter/connect-filter.ts";
 import { hasSeccomp } from "../launch/filter/seccomp.ts";
 import { fileVariables, inheritedVariables } from "../launch/variables.ts";
 import { placeName, type TapJob } from "../network/protocol.ts";
+import { isLocalPlace } from "../scenario/schema/allow.ts";
 import { type Endpoint, parseEndpoint } from "../scenario/schema/dependencies.ts";
+import { badInput } from "../support/errors.ts";
 import { programsOf } from "../workload/workload.ts";
 import type { RoundContext } from "./context.ts";
 
@@ -29,12 +33,20 @@ export class Surroundings {
   readonly redirects: Redirects | null;
   /** The same for `setup` and the other commands, which run on this machine even beside a Compose project. */
   readonly ofCommands: Redirects | null;
-  /** Null until it is open. A Compose project needs none, since its network has no way out. */
+  /** Null until it is open. The second takes the first one's place for a Compose project. */
   watch: ConnectionWatch | null = null;
+  projectWatch: ProjectWatch | null = null;
   #wayToApi: Server | null = null;
 
   constructor(readonly context: RoundContext) {
     const { workload, signal, fail, spec: { project, broker: { control, management } } } = context;
+    const outside = project && workload.allow?.find((each) => !isLocalPlace(each) && !(each in project.file.services));
+    if (outside) {
+      throw badInput(
+        `Harrier cannot allow ${outside}: it is no service of the Compose project, which has no way out but its relays.`,
+        "Name another machine as a dependency with an address, as in --dependency bank=bank.test:443.",
+      );
+    }
     const named = dependenciesOf(workload, inheritedVariables());
     const destinations = new Destinations(workload.allow ?? [], named, project?.hostNames);
     this.dependencies = project ? named.map((each) => ({ ...each, ...project.locate(each), lacksPort: false })) : named;
@@ -58,6 +70,11 @@ export class Surroundings {
     };
   }
 
+  get bypasses(): Bypasses {
+    this.projectWatch?.look();
+    return (this.watch ?? this.projectWatch)?.rules.bypasses ?? new Map();
+  }
+
   /** What each group of programs would have without Harrier. */
   get variables(): Variables[] {
     return programsOf(this.context.workload).map(({ service, image, env }) =>
@@ -70,10 +87,11 @@ export class Surroundings {
 
   /** `relays` are the tap's. */
   async open(relays: Endpoint[]): Promise<void> {
-    const { redirects, dependencies, context: { workload: { listen, oneByOne }, addresses, signal, fail } } = this;
+    const { redirects, dependencies, services, context: { workload: { listen, oneByOne }, addresses, signal, fail } } =
+      this;
     await redirects?.open(this.variables);
     await this.ofCommands?.open([inheritedVariables()]);
-    if (!redirects || this.services) return;
+    if (!redirects) return;
     const rules = new ConnectionRules({
       destinations: redirects.destinations,
       dependencies,
@@ -81,6 +99,7 @@ export class Surroundings {
       ownPorts: [...redirects.ports, listen ?? []].flat(),
       brokerPorts: [...redirects.brokerPorts, ...addresses.map(({ port }) => port)],
     });
+    if (services) return void (this.projectWatch = new ProjectWatch(rules, () => services.networks));
     const filters = oneByOne && oneByOne.filter !== false && hasSeccomp();
     this.watch = new ConnectionWatch(rules, filters ? new ConnectFilter(fail) : null);
     this.watch.run(signal).catch(fail);

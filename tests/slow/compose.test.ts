@@ -25,6 +25,10 @@ channel.exchange_declare("spread", passive=True)
 for method, _, _ in channel.consume("placed"):
     database.cursor().execute("update stock set count = count - 1 where item = 'pen'")
     channel.basic_ack(method.delivery_tag)`;
+/** The warehouse, with a short connection to the API for each message. */
+const CALLS_THE_API = `import socket
+source = open("warehouse.py").read()
+exec(source.replace("ship(event, method.redelivered)", "socket.create_connection(('api', 8000)).close(); ship(event, False)"))`;
 const optionsIn = (cwd, env) => ({
   runtime: "bun",
   cwd,
@@ -98,22 +102,32 @@ describe.skipIf(engine === null)("a Compose project", () => {
     });
   });
 
-  test("starts a program once the one that it waits for is healthy, and leaves nothing when Harrier is killed", async () => {
+  test("starts programs in turn, names a call from one to another, and leaves nothing when Harrier is killed", async () => {
     // The warehouse would exit if it were started out of turn.
     const folder = storeProject(({ api, warehouse }) => {
       for (const service of [api, warehouse]) service.volumes.push("rows:/shared");
       api.command = ["sh", "-c", "sleep 1; touch /shared/ready; exec python3 api.py"];
-      api.healthcheck = { test: "test -e /shared/ready" };
+      api.healthcheck = {
+        test: ["CMD", "python3", "-c", "import socket; socket.create_connection(('localhost', 8000))"],
+      };
       warehouse.command = [
         "sh",
         "-c",
-        "test -e /shared/ready || touch /shared/early; test ! -e /shared/early && exec python3 warehouse.py",
+        'test -e /shared/ready || touch /shared/early; test ! -e /shared/early && exec "$$@"',
+        "sh",
+        "python3",
+        "-c",
+        CALLS_THE_API,
       ];
       warehouse.depends_on = { ...warehouse.depends_on, api: { condition: "service_healthy" } };
     });
     // Without the plugin that .ci/docker adds, this has the machine's own Compose, which on Debian 12 is 1.29.
     const run = startHarrier(["hunt", ...ORDER], optionsIn(folder, { DOCKER_CONFIG: undefined }));
     await eventually(() => run.stderr.includes("Learned "), "the steps to be learned");
+    await eventually(() => run.stderr.includes("--allow api."), "the call to be named");
+    expect(run.stderr.match(/connected to .* without a relay/g)).toEqual([
+      "connected to api:8000, which is another of your programs, without a relay",
+    ]);
     expect(leftovers()).not.toBeEmpty();
     run.child.kill("SIGKILL");
     await eventually(() => leftovers().length === 0, "the project to go");

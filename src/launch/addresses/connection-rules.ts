@@ -1,17 +1,16 @@
-import { existsSync } from "node:fs";
-import { basename } from "node:path";
-import { AMQP_PORTS } from "../../amqp/address.ts";
+import { AMQP_PORTS, bracketed } from "../../amqp/address.ts";
 import type { Bypasses } from "../../history/visits.ts";
 import type { Endpoint } from "../../scenario/schema/dependencies.ts";
 import { badInput } from "../../support/errors.ts";
+import { shellWord } from "../../support/shell.ts";
 import { printable } from "../../support/text.ts";
 import type { Dependency } from "../dependencies.ts";
 import { addressesOf, type Destinations, isThisMachine, MANAGEMENT_PORTS } from "./destinations.ts";
 
 const DNS_PORT = 53;
-/** In the name of a database's Unix socket. Most other sockets are the system's, or a program's own. */
-const OF_DATABASE = /\.s\.PGSQL\.|mysql|maria|redis|valkey|mongo|memcache/i;
-const UNTESTED = "without a relay, so no fault was tried on that connection.";
+/** The Unix sockets that take no work: the system's for logs and for looking up names, and the one that tsx loads by. */
+const TAKES_NO_WORK =
+  /^\/dev\/log$|^(\/var)?\/run\/(systemd|nscd|nslcd|avahi-daemon|samba\/winbindd)\/|^\/var\/lib\/sss\/|\/tsx-\w+\/\d+\.pipe$/;
 
 export interface RuleSetting {
   destinations: Destinations;
@@ -30,15 +29,28 @@ export interface Caller {
   hasVerify: boolean;
 }
 
+/** Who takes a connection: a process of the same program, another of the user's programs, or neither. */
+export type Listener = "itself" | "program" | null;
+
 export interface Connection extends Endpoint {
   /** False while Linux still holds it. */
   isMade: boolean;
-  /** Whether another process of the same program listens there, or another of the user's programs. */
-  listener: "itself" | "program" | null;
+  listener: Listener;
 }
 
-const doubtAbout = (place: string, remedy: string): string =>
-  `Harrier could not test the work that is done at ${place}, which a program reaches without a relay. ${remedy}`;
+/** Where a connection past the relays has led. */
+interface Target {
+  /** For a sentence, and as `allow` would have it. */
+  place: string;
+  entry: string;
+  listener: Listener;
+  /** A sentence on how to have it tested, unless it is one of the programs that listens. */
+  toTest: string;
+}
+
+const UNTESTED = "without a relay, so no fault was tried on that connection.";
+const doubtAbout = (place: string): string =>
+  `Harrier could not test the work that is done at ${place}, which a program reaches without a relay.`;
 
 /** What follows from a connection past the relays: the end of the round, or a line in the report. */
 export class ConnectionRules {
@@ -54,9 +66,9 @@ export class ConnectionRules {
   }
 
   /** Rejects if the program must not go there. */
-  async judge({ name, hasVerify }: Caller, { host, port, isMade, listener }: Connection): Promise<void> {
-    const { destinations, brokerPorts } = this.setting;
-    const [isLocal, place] = [isThisMachine(host), `${host.includes(":") ? `[${host}]` : host}:${port}`];
+  async judge(caller: Caller, { host, port, isMade, listener }: Connection): Promise<void> {
+    const [{ destinations, brokerPorts }, { name, hasVerify }] = [this.setting, caller];
+    const [isLocal, place] = [isThisMachine(host), `${bracketed(host)}:${port}`];
     const stopped = (what: string): string =>
       isMade
         ? `${name} connected to ${place}, ${what}, so Harrier has stopped the program. That connection was made.`
@@ -75,33 +87,57 @@ export class ConnectionRules {
         `A hunt has a program do its work hundreds of times. If that machine is meant for tests, name it with --allow, as in --allow ${host}.`,
       );
     }
-    // Such a helper may have another port in each life of the program.
-    if (listener === "itself") {
-      return void this.bypasses.set(`${name} connected to a process of its own ${UNTESTED}`, {});
-    }
     const dependency = await this.#dependencyAt(host, port);
-    const what = dependency
-      ? `, which is ${dependency.name},`
-      : listener
-      ? ", where another of your programs listens,"
-      : "";
-    const advice = dependency?.env ? ` ${this.#adviceOn(dependency)}` : "";
-    const isAccepted = hasVerify || (!dependency && (!isLocal || listener || destinations.leavesUntested(port)));
-    const remedy = dependency
-      ? `The program must take the address that Harrier gives it for ${dependency.name}.`
-      : `To test it, have the program take that address from a variable, as a URL or as a host and a port. If nothing that matters happens there, add --allow localhost:${port}.`;
-    this.bypasses.set(`${name} connected to ${place}${what} ${UNTESTED}${advice}`, {
-      dependency: dependency?.name,
-      doubt: isAccepted ? undefined : doubtAbout(place, remedy),
-    });
+    if (dependency) {
+      const advice = dependency.env ? ` ${this.#adviceOn(dependency)}` : "";
+      const remedy = `The program must take the address that Harrier gives it for ${dependency.name}.`;
+      this.bypasses.set(`${name} connected to ${place}, which is ${dependency.name}, ${UNTESTED}${advice}`, {
+        dependency: dependency.name,
+        doubt: hasVerify ? undefined : `${doubtAbout(place)} ${remedy}`,
+      });
+    } else if (isLocal) this.noteLocalPort(caller, { host, port }, listener);
+    else this.bypasses.set(`${name} connected to ${place} ${UNTESTED}`, {});
   }
 
-  judgeUnixSocket({ name, hasVerify }: Caller, path: string): void {
-    if (!OF_DATABASE.test(basename(path)) || !existsSync(path)) return;
-    const place = printable(`the Unix socket ${path}`);
-    this.bypasses.set(`${name} connected to ${place} ${UNTESTED}`, {
-      doubt: hasVerify ? undefined : doubtAbout(place, "Have the program connect by TCP, to an address in a variable."),
-    });
+  noteLocalPort(caller: Caller, { host, port }: Endpoint, listener: Listener): void {
+    const toTest = "To test it, have the program take that address from a variable, as a URL or as a host and a port.";
+    this.#note(caller, { place: `${bracketed(host)}:${port}`, entry: `localhost:${port}`, listener, toTest });
+  }
+
+  /** The name of an abstract socket starts with @. */
+  noteUnixSocket(caller: Caller, path: string, listener: Listener): void {
+    if (TAKES_NO_WORK.test(path)) return;
+    const toTest = "To test it, have the program connect by TCP, to an address that it takes from a variable.";
+    this.#note(caller, { place: `the Unix socket ${path}`, entry: path, listener, toTest });
+  }
+
+  /** `host` is a service of a Compose project. */
+  noteService(caller: Caller, { host, port }: Endpoint, listener: Listener): void {
+    const place = `${host}:${port}`;
+    const toTest = `To test it, have the program connect by that name, and add --dependency ${host}=${place}.`;
+    this.#note(caller, { place, entry: host, listener, toTest });
+  }
+
+  /** Says in the report which connections can have been missed. */
+  noteUnseen(sentence: string): void {
+    this.bypasses.set(sentence, {});
+  }
+
+  #note({ name, hasVerify }: Caller, { place, entry, listener, toTest }: Target): void {
+    const allow = `To leave it untested, add --allow ${shellWord(entry)}.`;
+    // A server of its own may have another address in each life of the program, and is still to be listed once.
+    const [what, remedy] = listener === "itself"
+      ? [
+        "a server that it runs itself,",
+        `To test it, run that server apart from the program. ${allow} Write * for a port that changes, or for such an end of a path.`,
+      ]
+      : listener === "program"
+      ? [`${place}, which is another of your programs,`, `Harrier puts no relay between two programs. ${allow}`]
+      : [place, `${toTest} ${allow}`];
+    const text = printable(`${name} connected to ${what} ${UNTESTED}`);
+    const isAccepted = hasVerify || this.setting.destinations.leavesUntested(entry);
+    const doubt = isAccepted ? undefined : printable(`${doubtAbout(place)} ${remedy}`);
+    this.bypasses.set(text, { doubt: this.bypasses.get(text)?.doubt ?? doubt });
   }
 
   async #dependencyAt(host: string, port: number): Promise<Dependency | undefined> {

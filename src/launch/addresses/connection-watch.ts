@@ -1,13 +1,15 @@
+import { existsSync } from "node:fs";
 import { isIPv4 } from "node:net";
+import { resolve } from "node:path";
 import type { ProgramHandle } from "../../network/program-handle.ts";
-import { answersAt, holdsSocket, type TcpSocket, tcpSockets } from "../../process/sockets.ts";
+import { answersAt, holdsSocket, type TcpSocket, tcpSockets, unixSockets } from "../../process/sockets.ts";
 import type { Endpoint } from "../../scenario/schema/dependencies.ts";
 import { pause } from "../../support/deadline.ts";
 import { EXIT, HarrierError } from "../../support/errors.ts";
 import { printable } from "../../support/text.ts";
 import type { ConnectFilter } from "../filter/connect-filter.ts";
-import type { TcpPeer } from "../filter/held-calls.ts";
-import type { Caller, ConnectionRules } from "./connection-rules.ts";
+import type { Client, TcpPeer, UnixPeer } from "../filter/held-calls.ts";
+import type { Caller, ConnectionRules, Listener } from "./connection-rules.ts";
 import { isThisMachine } from "./destinations.ts";
 
 /** Milliseconds between two looks at the programs' sockets, and between two searches for their processes. */
@@ -62,6 +64,10 @@ export interface Followed extends Caller {
 
 const holdsAny = ({ handle }: Followed, sockets: string[]): boolean => sockets.some((socket) => handle.holds(socket));
 
+/** Whether a process connects to itself. It may have, if a fault has just killed it and so closed its listener. */
+const staysWithin = ({ pid, socket }: Client, listeners: string[]): boolean =>
+  listeners.some((each) => holdsSocket(pid, each)) || holdsSocket(pid, socket) === false;
+
 /**
  * Finds where programs listen, and the connections that they make past the relays. The filter shows each connection
  * before it is made. Without it there are only the looks into /proc, which miss one that begins and ends between two.
@@ -81,17 +87,16 @@ export class ConnectionWatch {
     const { rules, filter } = this;
     const { name, handle: { isVisible, location } } = program;
     const noteUnseen = (): void =>
-      void rules.bypasses.set(
+      rules.noteUnseen(
         isVisible
-          ? "Harrier could not filter every connection of your programs, so it can have missed a short one to an address that is written in their code."
+          ? "Harrier could not filter every connection of your programs, so it can have missed a short one to an address in their code, and any to a Unix socket."
           : `${name} may connect to addresses that are in no variable. Harrier sees such connections only on Linux, and those of a container only as root.`,
-        {},
       );
     if (filter === null || "engine" in location) noteUnseen();
     else {
       filter.supervise(location.pid, {
         onConnect: async (peer) =>
-          typeof peer === "string" ? rules.judgeUnixSocket(program, peer) : await this.#judgeHeld(program, peer),
+          "path" in peer ? this.#noteUnixSocket(program, peer) : await this.#judgeHeld(program, peer),
         onPrivileged: (path) => {
           throw new NeedsPrivileges(name, path);
         },
@@ -164,19 +169,29 @@ export class ConnectionWatch {
       if (await answersAt(peer.port, [peer.host]) === null) return;
       listeners = listenersOf(peer, tcpSockets());
     }
-    if (listeners.some((socket) => holdsSocket(peer.pid, socket))) return;
-    // The listener may have been its own, if a fault has just killed it.
-    if (holdsSocket(peer.pid, peer.socket) === false) return;
-    await this.#judge(program, peer, listeners, false);
+    if (!staysWithin(peer, listeners)) await this.#judge(program, peer, listeners, false);
+  }
+
+  #noteUnixSocket(program: Followed, peer: UnixPeer): void {
+    const { path, cwd } = peer;
+    const isAbstract = path.startsWith("@");
+    // A path need not be in the table, since its server may be in a container.
+    if (!isAbstract && !existsSync(path)) return;
+    const listeners = unixSockets()
+      .filter((each) => !each.isConnected && (isAbstract ? each.path : resolve(cwd, each.path)) === path)
+      .map(({ socket }) => socket);
+    if ((isAbstract && listeners.length === 0) || staysWithin(peer, listeners)) return;
+    this.rules.noteUnixSocket(program, path, this.#listenerFor(program, listeners));
   }
 
   #judge(program: Followed, { host, port }: Endpoint, listeners: string[], isMade: boolean): Promise<void> {
-    const known = this.#listeners.get(port);
-    const server = known && listeners.includes(known.socket)
-      ? known.program
-      : [...this.#followed].find((each) => holdsAny(each, listeners));
-    const listener = server === undefined ? null : server === program ? "itself" : "program";
-    return this.rules.judge(program, { host, port, isMade, listener });
+    return this.rules.judge(program, { host, port, isMade, listener: this.#listenerFor(program, listeners) });
+  }
+
+  #listenerFor(program: Followed, listeners: string[]): Listener {
+    const server = this.#listeners.values().find(({ socket }) => listeners.includes(socket))?.program ??
+      [...this.#followed].find((each) => holdsAny(each, listeners));
+    return server === undefined ? null : server === program ? "itself" : "program";
   }
 
   #checkPort({ group, expectedPort }: Followed): void {

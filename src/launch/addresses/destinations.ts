@@ -2,6 +2,7 @@ import { lookup } from "node:dns/promises";
 import { BlockList, isIP } from "node:net";
 import { hostname, networkInterfaces } from "node:os";
 import { AMQP_PORTS, isLoopback } from "../../amqp/address.ts";
+import { AT_LOCALHOST, isLocalPlace } from "../../scenario/schema/allow.ts";
 import { type Endpoint, parseEndpoint } from "../../scenario/schema/dependencies.ts";
 import type { NamedAddress } from "./address-variables.ts";
 
@@ -31,7 +32,7 @@ export class Destinations {
   /** The addresses that `allow` has, or that its names have been seen to have. */
   readonly #known = new BlockList();
 
-  /** `allow` has names, addresses, ranges and ports of this machine. `inProject` has the names of a Compose project's services. */
+  /** `allow` is the scenario's. `inProject` has the names of a Compose project's services. */
   constructor(readonly allow: string[], readonly dependencies: Endpoint[], readonly inProject: string[] = []) {
     for (const [address, bits] of allow.map((each) => each.split("/")).filter(([address]) => isIP(address))) {
       if (bits === undefined) this.#known.addAddress(address, familyOf(address));
@@ -53,7 +54,7 @@ export class Destinations {
   async includes({ host, port }: Endpoint): Promise<boolean> {
     if (this.#allows(host)) return true;
     const names = [
-      ...this.allow.filter((each) => !parseEndpoint(each)),
+      ...this.allow.filter((each) => !isLocalPlace(each)),
       ...this.dependencies.filter((each) => each.port === port).map((each) => each.host),
     ];
     const found = await Promise.all(names.map(addressesOf));
@@ -61,9 +62,10 @@ export class Destinations {
     return this.#allows(host);
   }
 
-  /** Whether the user has allowed a port of this machine to go untested. */
-  leavesUntested(port: number): boolean {
-    return this.#allowsPort(port) || this.allow.some(isThisMachine);
+  /** Whether `allow` has this `localhost:PORT`, Unix socket or service. A star at the end of an entry is any text. */
+  leavesUntested(place: string): boolean {
+    return this.allow.map((each) => isThisMachine(each) ? "localhost:*" : each.replace(AT_LOCALHOST, "localhost:"))
+      .some((each) => each.endsWith("*") ? place.startsWith(each.slice(0, -1)) : each === place);
   }
 
   #allowsPort(port: number | null): boolean {

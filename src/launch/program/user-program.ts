@@ -67,7 +67,7 @@ export class UserProgram implements WorkerProcess {
       : new RegExp(`(?<![a-z])${program.reports}\\s+(\\S+)`, "g");
     writeFileSync(journalPath(folder, job), "");
     round.tap().watch(author, (sighting) => this.#see(sighting));
-    const { dir, workingFolder, surroundings: { dependencies, services, redirects, watch } } = round;
+    const { dir, workingFolder, surroundings: { dependencies, services, redirects, watch, projectWatch } } = round;
     const group = role === "consumer" ? groupOf(workload.consumers, index) : groupOf(workload.producers, index);
     const isSecond = watch !== null && index > group.first;
     const { child, stdout, stderr, location } = startProgram(program, {
@@ -91,10 +91,9 @@ export class UserProgram implements WorkerProcess {
       const mayChoosePort = program.isApi && life === 0 && workload.api!.request.port === undefined;
       const expectedPort = mayChoosePort ? round.ownPortOf(author) : undefined;
       const hasVerify = (("verify" in group ? group.verify : undefined) ?? workload.verify) !== undefined;
-      watch?.follow(
-        { handle: new ProgramHandle(found), group: group.name, name: this.#name, hasVerify, expectedPort },
-        child.exited,
-      );
+      const caller = { name: this.#name, hasVerify };
+      watch?.follow({ ...caller, handle: new ProgramHandle(found), group: group.name, expectedPort }, child.exited);
+      if ("engine" in found) projectWatch?.follow(caller, found.address!);
     }).catch(() => {});
     // A log usually goes to standard error.
     const logsReports = this.#logPattern !== null;

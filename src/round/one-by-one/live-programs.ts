@@ -63,7 +63,7 @@ export class LivePrograms {
   }
 
   get bypasses(): Bypasses {
-    return this.sender.pool.programs.surroundings.watch?.rules.bypasses ?? new Map();
+    return this.sender.pool.programs.surroundings.bypasses;
   }
 
   get state(): StateWatch | null {

@@ -68,6 +68,7 @@ export class OneByOne {
     const [key, earlier, struckBefore] = [keyOf(producer, sequence), this.#rest.crashes(), faults.records.length];
     const isUnreadable = order.sending === "unreadable";
     const isOvertaken = order.faults.some(([, { moment }]) => moment === "overtaken");
+    pool.programs.surroundings.projectWatch?.noteInput();
     // What `prepare` changes can be told from a message's work only while no message is under way.
     await this.#preparer.run(number, isOvertaken ? nextOnRoute(workload, number) : number, order.waits.quiet);
     const aimed = faults.aimAtMessage(order.faults);

@@ -45,7 +45,7 @@ function* publisherConflicts(settings: Settings): Iterable<Conflict> {
 }
 
 function* composeConflicts(
-  { compose, allow, listen, dependencies = {}, producers, consumers }: Settings,
+  { compose, listen, dependencies = {}, producers, consumers }: Settings,
 ): Iterable<Conflict> {
   for (
     const [{ service, command, image }, key] of [...placed(producers, "producers"), ...placed(consumers, "consumers")]
@@ -58,7 +58,6 @@ function* composeConflicts(
   if (!compose) return;
   if (listen) yield conflict("is not needed, since the broker's name leads to Harrier's", "listen", "compose");
   const byAddress = "name a machine as a dependency with an address, as in --dependency bank=bank.test:443";
-  if (allow) yield conflict(`a Compose project has no way out but its relays: ${byAddress}`, "allow", "compose");
   for (const name of Object.keys(dependencies).filter((each) => dependencies[each].env)) {
     yield conflict(`a Compose project has its own variables: ${byAddress}`, `dependencies.${name}.env`, "compose");
   }

@@ -6,6 +6,7 @@ import { METRIC_NAMES, METRICS } from "../../metrics/catalog.ts";
 import { RUNTIMES } from "../../process/self.ts";
 import { sum } from "../../support/sum.ts";
 import type { Learned } from "../../topology/learned.ts";
+import { allowEntry } from "./allow.ts";
 import { brokerSchema, series } from "./broker-settings.ts";
 import {
   type ConsumerSettings,
@@ -110,13 +111,6 @@ const oneByOne = z.strictObject({
 });
 
 /** It is not quoted when it is refused, since it may be a URL with a password. */
-const host = z.string().refine(
-  (given) =>
-    z.union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()]).safeParse(given).success ||
-    /^([\w.-]{1,255}|(localhost|127(\.\d+){3}|\[::1\]):\d{1,5})$/.test(given),
-  "must be a host's name, an IP address or a range such as 10.0.0.0/8. Only localhost can have a port",
-);
-
 /** The keys that make up a workload. A variant may override any of them. */
 export const settingsSchema = z.strictObject({
   pattern: z.enum(["hello", "work-queue", "pub-sub", "routing", "topics", "rpc", "custom"]).describe(
@@ -156,8 +150,8 @@ export const settingsSchema = z.strictObject({
   dependencies: dependenciesSchema.nullish().describe(
     "The services and stores that your programs use, by name. They reach a service through a relay.",
   ),
-  allow: z.array(host).max(LIMITS.list).nullish().describe(
-    "With oneByOne, as in a hunt: what your programs may reach without a relay, untested: other machines, as names, addresses or ranges such as 10.0.0.0/8, and ports of this one, such as localhost:4317.",
+  allow: z.array(allowEntry).max(LIMITS.list).nullish().describe(
+    "With oneByOne, as in a hunt: what your programs may reach without a relay, untested: another machine, as a name, an address or a range such as 10.0.0.0/8; a port of this one, such as localhost:4317; a Unix socket's path; or a service of the Compose file.",
   ),
   compose: prose.nullish().describe(
     "A Compose file, relative to workingFolder. Harrier runs a copy of its project, and a group's service names a program in it.",

@@ -1,0 +1,54 @@
+// What is seen of a Compose program's connections within its own network. A namespace stands in for its container.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { expect, test } from "bun:test";
+import { ConnectionRules } from "../src/launch/addresses/connection-rules.ts";
+import { Destinations } from "../src/launch/addresses/destinations.ts";
+import { ProjectWatch } from "../src/launch/addresses/project-watch.ts";
+import { freshFolder } from "./support/harrier.ts";
+import { PYTHON } from "./support/python.ts";
+import { canMakeNamespaces } from "./support/remote-api.ts";
+
+const START = `import os, socket
+os.system("ip link set lo up")
+def call(server):
+    with socket.create_connection(server.getsockname()[:2]): server.accept()[0].close()
+own, forwarder = socket.create_server(("127.0.0.1", 6379)), socket.create_server(("127.0.1.1", 5432))`;
+
+/** Runs these pieces of Python in one program, and looks after each. Gives the doubts, by the sentences that name them. */
+async function doubtsAfter(pieces, cwd = freshFolder()) {
+  const code = [START, ...pieces.map((piece) => `${piece}\nprint(flush=True); input()`)].join("\n");
+  const program = spawn("unshare", ["--net", PYTHON, "-c", code], { cwd, stdio: ["pipe", "pipe", "inherit"] });
+  const rules = new ConnectionRules({ destinations: new Destinations([], []) });
+  const watch = new ProjectWatch(rules, () => [{ service: "worker", address: "10.0.0.2", pid: program.pid }]);
+  watch.follow({ name: "The worker", hasVerify: false }, "10.0.0.2");
+  for (const _ of pieces) {
+    await once(program.stdout, "data");
+    watch.look();
+    program.stdin.write("\n");
+  }
+  await once(program, "exit");
+  watch.look();
+  return [...rules.bypasses.values()].flatMap(({ doubt }) => doubt ?? []);
+}
+
+const inNamespace = test.skipIf(!canMakeNamespaces);
+
+inNamespace("a short connection to a server in the same container is found after it has closed", async () => {
+  expect(await doubtsAfter(["", "call(own)"])).toEqual([expect.stringMatching(/apart.*--allow localhost:6379\./)]);
+});
+
+inNamespace("a health check, a forwarded connection and a thread's own pair are not", async () => {
+  const pair =
+    'listener = socket.create_server(("127.0.0.1", 0)); pair = socket.create_connection(listener.getsockname())';
+  expect(await doubtsAfter(["call(own)", `call(forwarder); ${pair}`, "listener.close()"])).toEqual([]);
+});
+
+inNamespace("an open connection to a Unix socket is found, though its server is in another network", async () => {
+  const path = join(freshFolder(), "db.sock");
+  const server = Bun.listen({ unix: path, socket: { data() {} } });
+  const doubts = await doubtsAfter([`client = socket.socket(socket.AF_UNIX); client.connect("${path}")`]);
+  server.stop(true);
+  expect(doubts).toEqual([expect.stringMatching(/db\.sock, which a program reaches.*connect by TCP/)]);
+});

@@ -17,9 +17,6 @@ export interface EffectPlan {
   leftOut: string[];
 }
 
-const ONLY_THESE =
-  "Harrier judged only the effects that this report names. It does not see work in files other than SQLite's, or work over UDP. To have such work judged, add verify.";
-
 function leftOutOf({ routes, noisy, ignored }: Survey, input: string): string[] {
   const sentences: [names: string[], text: string][] = [
     [
@@ -84,10 +81,6 @@ export function planEffects(survey: Survey, sent: MessageHistory[], workload: Wo
     judged,
     unjudged,
     blindSpots: [...new Set(blind.map(({ text }) => text))],
-    leftOut: [
-      ...judged.length > 0 ? [ONLY_THESE] : [],
-      ...new Set(minor.map(({ text }) => text)),
-      ...leftOutOf(survey, inputOf(workload)),
-    ],
+    leftOut: [...new Set(minor.map(({ text }) => text)), ...leftOutOf(survey, inputOf(workload))],
   };
 }

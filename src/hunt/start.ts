@@ -28,6 +28,11 @@ export function planFrom(
   }
   const { workload, lesson, effects, sent, trace, count, irregular, rare } = learning;
   const leftOut = [...effects?.leftOut ?? [], ...rare, ...leftOutOf(lesson.paths, trace)];
+  if (effects?.judged.length) {
+    leftOut.push(
+      "Harrier judged only the effects that this report names. It does not see work in files other than SQLite's, or work over UDP. To have such work judged, add verify.",
+    );
+  }
   const idle = lesson.groups.filter((name) =>
     !lesson.paths.some(({ steps }) => steps.some(({ group }) => group === name))
   );

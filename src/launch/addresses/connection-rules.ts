@@ -1,5 +1,6 @@
 import { AMQP_PORTS, bracketed } from "../../amqp/address.ts";
 import type { Bypasses } from "../../history/visits.ts";
+import { AT_LOCALHOST } from "../../scenario/schema/allow.ts";
 import type { Endpoint } from "../../scenario/schema/dependencies.ts";
 import { badInput } from "../../support/errors.ts";
 import { shellWord } from "../../support/shell.ts";
@@ -29,7 +30,7 @@ export interface Caller {
   hasVerify: boolean;
 }
 
-/** Who takes a connection: a process of the same program, another of the user's programs, or neither. */
+/** Who takes a connection: a process of the same program or of its second instance, another of the user's programs, or neither. */
 export type Listener = "itself" | "program" | null;
 
 export interface Connection extends Endpoint {
@@ -125,11 +126,14 @@ export class ConnectionRules {
 
   #note({ name, hasVerify }: Caller, { place, entry, listener, toTest }: Target): void {
     const allow = `To leave it untested, add --allow ${shellWord(entry)}.`;
+    const ifChanging = AT_LOCALHOST.test(entry)
+      ? "If its port changes, write * for the number."
+      : "If the end of its name changes, write * for that.";
     // A server of its own may have another address in each life of the program, and is still to be listed once.
     const [what, remedy] = listener === "itself"
       ? [
         "a server that it runs itself,",
-        `To test it, run that server apart from the program. ${allow} Write * for a port that changes, or for such an end of a path.`,
+        `To test it, run that server apart from the program. ${allow} ${ifChanging}`,
       ]
       : listener === "program"
       ? [`${place}, which is another of your programs,`, `Harrier puts no relay between two programs. ${allow}`]

@@ -191,7 +191,7 @@ export class ConnectionWatch {
   #listenerFor(program: Followed, listeners: string[]): Listener {
     const server = this.#listeners.values().find(({ socket }) => listeners.includes(socket))?.program ??
       [...this.#followed].find((each) => holdsAny(each, listeners));
-    return server === undefined ? null : server === program ? "itself" : "program";
+    return server === undefined ? null : server.group === program.group ? "itself" : "program";
   }
 
   #checkPort({ group, expectedPort }: Followed): void {

@@ -91,7 +91,8 @@ export class UserProgram implements WorkerProcess {
       const mayChoosePort = program.isApi && life === 0 && workload.api!.request.port === undefined;
       const expectedPort = mayChoosePort ? round.ownPortOf(author) : undefined;
       const hasVerify = (("verify" in group ? group.verify : undefined) ?? workload.verify) !== undefined;
-      const caller = { name: this.#name, hasVerify };
+      // What a second instance does is not listed again.
+      const caller = { name: this.#nameAt(group.first), hasVerify };
       watch?.follow({ ...caller, handle: new ProgramHandle(found), group: group.name, expectedPort }, child.exited);
       if ("engine" in found) projectWatch?.follow(caller, found.address!);
     }).catch(() => {});
@@ -302,7 +303,11 @@ export class UserProgram implements WorkerProcess {
   }
 
   get #name(): string {
-    return `${this.program.isApi ? "The API" : titleOf(this.job)} (${programName(this.program)})`;
+    return this.#nameAt(this.job.index);
+  }
+
+  #nameAt(index: number): string {
+    return `${this.program.isApi ? "The API" : titleOf({ ...this.job, index })} (${programName(this.program)})`;
   }
 
   #see(sighting: Sighting): void {

@@ -199,6 +199,26 @@ for path in ["${files[0]}", "my db.sock", "tsx-0/7.pipe", "\\0${abstract}", "\\0
     }
   });
 
+  test.skipIf(!canMakeNamespaces)("a port that is forwarded out of this network is named all the same", async () => {
+    // As with a container's published port, an address of loopback answers though nothing in this network listens.
+    const forwards = python(`import sys
+near = os.open("/proc/self/ns/net", os.O_RDONLY); os.set_inheritable(near, True)
+libc = __import__("ctypes").CDLL(None)
+join = lambda name, address: os.system(f"echo 1 >/proc/sys/net/ipv4/conf/{name}/route_localnet; ip address add {address}/30 dev {name}; ip link set {name} up")
+libc.unshare(0x40000000)
+os.system(f"ip link add name far type veth peer name near netns /proc/self/fd/{near}")
+join("far", "127.9.0.2")
+server = socket.create_server(("", 6379)); server.set_inheritable(True)
+libc.setns(near, 0)
+join("near", "127.9.0.1")
+os.execvp(sys.argv[1], sys.argv[1:])`);
+    const through = ["unshare", "--net", ...forwards];
+    expect(await watched({ command: python(connectsOnce(6379, "127.9.0.2")) }, { through })).toMatchObject({
+      stderr: "",
+      named: [untested("127.9.0.2:6379")],
+    });
+  });
+
   test("an ordinary user is told of a program that would lose its privileges", async () => {
     const file = privilegedProgram();
     const { errors } = await watched({ command: ["sh", "-c", file] }, { through: AS_ORDINARY_USER });

@@ -176,8 +176,8 @@ describe.skipIf(engine === null)("a Compose project", () => {
   });
 
   test("that cannot be hunted gets a clear error before any trial", async () => {
-    const told = async (change, env) => {
-      const { code, stderr } = await harrier(["hunt", ...ORDER], optionsIn(storeProject(change), env));
+    const told = async (change, env, flags = []) => {
+      const { code, stderr } = await harrier(["hunt", ...ORDER, ...flags], optionsIn(storeProject(change), env));
       return `${code} ${stderr}`;
     };
     expect(
@@ -187,6 +187,7 @@ describe.skipIf(engine === null)("a Compose project", () => {
         told(({ warehouse }) => void (warehouse.ports = ["8001:8001"])),
         told(({ pg }) => void (pg.image = "localhost:1/missing")),
         told(undefined, { PATH: "/nowhere" }),
+        told(undefined, {}, ["--allow", "api", "--allow", "bank.test"]),
       ]),
     ).toEqual([
       expect.stringMatching(/^4 .*A Compose file needs Docker/),
@@ -194,6 +195,7 @@ describe.skipIf(engine === null)("a Compose project", () => {
       expect.stringMatching(/^2 .*Any of api or warehouse could take the request\.\nName one with --service/),
       expect.stringMatching(/^2 [^]*Compose could not build or fetch the images[^]*localhost:1/),
       expect.stringMatching(/^4 .*A Compose file needs Docker Compose/),
+      expect.stringMatching(/^2 [^]*cannot allow bank\.test.*\n.*--dependency/),
     ]);
     expect(leftovers()).toEqual([]);
   });

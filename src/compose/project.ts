@@ -12,6 +12,7 @@ import { askEngine, callEngine, containersOf, removeProject } from "../process/d
 import { guard } from "../process/guardian.ts";
 import { makeScratch } from "../process/scratch.ts";
 import { tcpSockets } from "../process/sockets.ts";
+import { isLocalPlace } from "../scenario/schema/allow.ts";
 import type { Endpoint } from "../scenario/schema/dependencies.ts";
 import { abortable, pause } from "../support/deadline.ts";
 import { badInput, broken, messageOf } from "../support/errors.ts";
@@ -32,6 +33,8 @@ const LOOK_EVERY = 200;
 const QUOTED_LINES = 8;
 
 export interface ProjectOptions {
+  /** What the programs may reach without a relay. */
+  allow: string[];
   /** For Compose, which fills them into the file. */
   variables: Environment;
   doing(what: string): void;
@@ -51,6 +54,15 @@ export interface Network {
   address: string;
   /** Of a process in it. */
   pid: number;
+}
+
+function checkAllowed(allow: string[], { services }: ComposeFile): void {
+  const outside = allow.find((each) => !isLocalPlace(each) && !Object.hasOwn(services, each));
+  if (outside === undefined) return;
+  throw badInput(
+    `Harrier cannot allow ${outside}: it is no service of the Compose project, which has no way out but its relays.`,
+    "Name another machine as a dependency with an address, as in --dependency bank=bank.test:443.",
+  );
 }
 
 /**
@@ -78,7 +90,9 @@ export class Project {
   /** Resolves once every server is ready, and every one-shot service has ended well. */
   static async start(path: string, options: ProjectOptions): Promise<Project> {
     const engine = await engineForProject();
-    const project = new Project(engine, await resolveFile(path, options.variables), options);
+    const file = await resolveFile(path, options.variables);
+    checkAllowed(options.allow, file);
+    const project = new Project(engine, file, options);
     await project.#start().catch(async (error) => {
       await project.close();
       throw error;

@@ -179,10 +179,10 @@ export class Session {
   }
 
   /** A variant's Compose project, started if need be; undefined if it has none. */
-  async projectFor({ compose }: Settings): Promise<Project | undefined> {
+  async projectFor({ compose, allow = [] }: Settings): Promise<Project | undefined> {
     if (compose === undefined) return undefined;
     const [path, { observer, signal }] = [resolve(this.workingFolder, compose), this.options];
-    const options = { variables: inheritedVariables(), doing: (what: string) => observer.doing(what), signal };
+    const options = { allow, variables: inheritedVariables(), doing: (what: string) => observer.doing(what), signal };
     if (!this.#projects.has(path)) this.#projects.set(path, await Project.start(path, options));
     return this.#projects.get(path);
   }

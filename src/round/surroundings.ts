@@ -15,9 +15,7 @@ import { ConnectFilter } from "../launch/filter/connect-filter.ts";
 import { hasSeccomp } from "../launch/filter/seccomp.ts";
 import { fileVariables, inheritedVariables } from "../launch/variables.ts";
 import { placeName, type TapJob } from "../network/protocol.ts";
-import { isLocalPlace } from "../scenario/schema/allow.ts";
 import { type Endpoint, parseEndpoint } from "../scenario/schema/dependencies.ts";
-import { badInput } from "../support/errors.ts";
 import { programsOf } from "../workload/workload.ts";
 import type { RoundContext } from "./context.ts";
 
@@ -40,13 +38,6 @@ export class Surroundings {
 
   constructor(readonly context: RoundContext) {
     const { workload, signal, fail, spec: { project, broker: { control, management } } } = context;
-    const outside = project && workload.allow?.find((each) => !isLocalPlace(each) && !(each in project.file.services));
-    if (outside) {
-      throw badInput(
-        `Harrier cannot allow ${outside}: it is no service of the Compose project, which has no way out but its relays.`,
-        "Name another machine as a dependency with an address, as in --dependency bank=bank.test:443.",
-      );
-    }
     const named = dependenciesOf(workload, inheritedVariables());
     const destinations = new Destinations(workload.allow ?? [], named, project?.hostNames);
     this.dependencies = project ? named.map((each) => ({ ...each, ...project.locate(each), lacksPort: false })) : named;
@@ -57,8 +48,9 @@ export class Surroundings {
     this.redirects = isGuarded
       ? new Redirects(destinations, { host: this.forTap.host, management: ownApi, fail })
       : null;
+    // For a project, a port in `allow` is within a container, and not that of the user's own stack.
     this.ofCommands = project
-      ? new Redirects(destinations, { host: "127.0.0.1", barsLocal: true, fail })
+      ? new Redirects(new Destinations([], named, project.hostNames), { host: "127.0.0.1", barsLocal: true, fail })
       : this.redirects;
   }
 

@@ -49,13 +49,22 @@ const churnsPairs = (times) =>
         time.sleep(0.001)
         end.close()`;
 
-test.skipIf(!HAS_PROC)("without the filter a lasting connection is named, and a program's own are not", async () => {
-  const command = python(`server = socket.create_connection(("127.0.0.1", ${port}))\n${churnsPairs(1000)}`);
-  expect(await watched({ command, filters: false })).toMatchObject({
-    stderr: "",
-    named: [MAY_MISS, untested(`127.0.0.1:${port}`)],
-  });
-});
+test.skipIf(!HAS_PROC)(
+  "without the filter a lasting connection is named, and those within a process are not",
+  async () => {
+    const command = python(`server = socket.create_connection(("127.0.0.1", ${port}))
+${churnsPairs(500)}
+with socket.create_server(("127.0.0.1", 0)) as listener:
+    address = listener.getsockname()
+    if os.fork() == 0: time.sleep(60)
+helper = socket.create_connection(address)
+${churnsPairs(500)}`);
+    expect(await watched({ command, filters: false })).toMatchObject({
+      stderr: "",
+      named: [MAY_MISS, untested(`127.0.0.1:${port}`), untested("a server that it runs itself,")],
+    });
+  },
+);
 
 describe.skipIf(!hasSeccomp()).each(RUNTIMES)("under the filter, on %s", (runtime) => {
   test.each([["this", []], ["an ordinary", AS_ORDINARY_USER]])(
@@ -69,6 +78,16 @@ describe.skipIf(!hasSeccomp()).each(RUNTIMES)("under the filter, on %s", (runtim
       });
     },
   );
+
+  test("a Unix socket whose server is in another network is named, and a file that one has left is not", async () => {
+    const cwd = freshFolder();
+    const server = await listening(join(cwd, "db.sock"));
+    const command = python(`socket.create_server("left.sock", family=socket.AF_UNIX).close()
+for path in ["left.sock", "db.sock"]: socket.socket(socket.AF_UNIX).connect_ex(path)`);
+    const through = canMakeNamespaces ? ["unshare", "--net"] : [];
+    const run = await watched({ command }, { runtime, cwd, through }).finally(() => server.close());
+    expect(run).toMatchObject({ stderr: "", named: [untested(`the Unix socket ${join(cwd, "db.sock")}`)] });
+  });
 
   test("a program starts as it would without", async () => {
     const cwd = freshFolder();
@@ -122,11 +141,11 @@ while True:
   });
 
   test.each([
-    ["a port", '("127.0.0.1", 0)', "AF_INET", "localhost:*"],
-    ["a path", 'f"helper-{life}.sock"', "AF_UNIX", "/*"],
-    ["an abstract name", 'f"\\0helper-{os.getpid()}-{life}"', "AF_UNIX", "@helper-*"],
+    ["a port", '("127.0.0.1", 0)', "AF_INET"],
+    ["a path", 'f"helper-{life}.sock"', "AF_UNIX"],
+    ["an abstract name", 'f"\\0helper-{os.getpid()}-{life}"', "AF_UNIX"],
   ])("a server that the program runs itself is named once, though it has %s that changes", async (...row) => {
-    const [, address, family, entry] = row;
+    const [, address, family] = row;
     const command = python(`for life in range(3):
     listener = socket.socket(socket.${family})
     listener.bind(${address})
@@ -135,9 +154,9 @@ while True:
     if os.fork() == 0: time.sleep(60)
     listener.close()
     socket.socket(socket.${family}).connect(address)`);
-    const [plain, allowed] = await Promise.all([watched({ command }), watched({ command, allow: [entry] })]);
+    const [plain, allowed] = await Promise.all([watched({ command }), watched({ command, allow: ["self"] })]);
     const named = [untested("a server that it runs itself,")];
-    expect(plain).toMatchObject({ stderr: "", named, doubts: [expect.stringContaining("run that server apart")] });
+    expect(plain).toMatchObject({ stderr: "", named, doubts: [expect.stringContaining("--allow self.")] });
     expect(allowed).toMatchObject({ stderr: "", named, doubts: [] });
   });
 

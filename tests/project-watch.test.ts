@@ -36,7 +36,7 @@ async function doubtsAfter(pieces, cwd = freshFolder()) {
 const inNamespace = test.skipIf(!canMakeNamespaces);
 
 inNamespace("a short connection to a server in the same container is found after it has closed", async () => {
-  expect(await doubtsAfter(["", "call(own)"])).toEqual([expect.stringMatching(/apart.*--allow localhost:6379\./)]);
+  expect(await doubtsAfter(["", "call(own)"])).toEqual([expect.stringMatching(/a server of its own.*--allow self\./)]);
 });
 
 inNamespace("a health check, a forwarded connection and a thread's own pair are not", async () => {
@@ -45,10 +45,15 @@ inNamespace("a health check, a forwarded connection and a thread's own pair are 
   expect(await doubtsAfter(["call(own)", `call(forwarder); ${pair}`, "listener.close()"])).toEqual([]);
 });
 
+inNamespace("nor is such a pair at the port that the engine's resolver has", async () => {
+  const resolver = 'resolver = socket.create_server(("127.0.0.11", 40000))';
+  expect(await doubtsAfter([resolver, "", 'call(socket.create_server(("127.0.0.1", 40000)))'])).toEqual([]);
+});
+
 inNamespace("an open connection to a Unix socket is found, though its server is in another network", async () => {
   const path = join(freshFolder(), "db.sock");
   const server = Bun.listen({ unix: path, socket: { data() {} } });
   const doubts = await doubtsAfter([`client = socket.socket(socket.AF_UNIX); client.connect("${path}")`]);
   server.stop(true);
-  expect(doubts).toEqual([expect.stringMatching(/db\.sock, which a program reaches.*connect by TCP/)]);
+  expect(doubts).toEqual([expect.stringMatching(/db\.sock, since.*connect by TCP/)]);
 });

@@ -200,8 +200,8 @@ export function addHunt(command: Command, exit: (code: ExitCode) => void): void 
       repeatable,
     )
     .option(
-      "--allow <host>",
-      "let your programs reach this untested: another machine, localhost:PORT, a Unix socket or a Compose service; repeatable",
+      "--allow <place>",
+      "what your programs may reach without a relay, untested: another machine, localhost:PORT, a Unix socket, a Compose service, or self for their own servers; repeatable",
       repeatable,
     )
     .option("--env-file <file>", "variables for your programs (default with a command: .env, if there is one)")

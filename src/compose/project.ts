@@ -12,7 +12,7 @@ import { askEngine, callEngine, containersOf, removeProject } from "../process/d
 import { guard } from "../process/guardian.ts";
 import { makeScratch } from "../process/scratch.ts";
 import { tcpSockets } from "../process/sockets.ts";
-import { isLocalPlace } from "../scenario/schema/allow.ts";
+import { localPlaceOf } from "../scenario/schema/allow.ts";
 import type { Endpoint } from "../scenario/schema/dependencies.ts";
 import { abortable, pause } from "../support/deadline.ts";
 import { badInput, broken, messageOf } from "../support/errors.ts";
@@ -57,7 +57,7 @@ export interface Network {
 }
 
 function checkAllowed(allow: string[], { services }: ComposeFile): void {
-  const outside = allow.find((each) => !isLocalPlace(each) && !Object.hasOwn(services, each));
+  const outside = allow.find((each) => !localPlaceOf(each) && !Object.hasOwn(services, each));
   if (outside === undefined) return;
   throw badInput(
     `Harrier cannot allow ${outside}: it is no service of the Compose project, which has no way out but its relays.`,

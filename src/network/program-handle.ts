@@ -29,8 +29,8 @@ export class ProgramHandle {
   }
 
   /** Those of the processes that were last found. */
-  get sockets(): string[] {
-    return this.#tree?.pids.flatMap((pid) => socketsOf(pid) ?? []) ?? [];
+  get sockets(): { pid: number; socket: string }[] {
+    return this.#tree?.pids.flatMap((pid) => (socketsOf(pid) ?? []).map((socket) => ({ pid, socket }))) ?? [];
   }
 
   /** Finds its present processes, so that a kill need not. */

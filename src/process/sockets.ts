@@ -24,17 +24,21 @@ export interface UnixSocket {
 }
 
 /** None if the process has gone, or the kernel has no such file. */
-function unlessGone(read: () => string[]): string[] {
+function unlessGone(read: () => string[], codes = /ENOENT|ESRCH/): string[] {
   try {
     return read();
   } catch (error) {
-    if (/ENOENT|ESRCH|EINVAL/.test((error as NodeJS.ErrnoException).code!)) return [];
+    if (codes.test((error as NodeJS.ErrnoException).code!)) return [];
     throw error;
   }
 }
 
+/** /proc may also be mounted so as to hide other users' processes. */
 const rowsOf = (pid: number | "self", table: string): string[] =>
-  unlessGone(() => readFileSync(`/proc/${pid}/net/${table}`, "utf8").trim().split("\n").slice(1));
+  unlessGone(
+    () => readFileSync(`/proc/${pid}/net/${table}`, "utf8").trim().split("\n").slice(1),
+    /ENOENT|ESRCH|EINVAL|EACCES|EPERM/,
+  );
 
 /** An IP address of 4 or 16 bytes as text. */
 export function hostOf(bytes: Buffer): string {
@@ -109,6 +113,13 @@ export async function answersAt(port: number, hosts = ["127.0.0.1", "::1"]): Pro
     if (await once(socket, "connect").then(() => true, () => false).finally(() => socket.destroy())) return host;
   }
   return null;
+}
+
+/** Whether a server is behind the file of a Unix socket, and has not just left it there. It may take only datagrams. */
+export function answersAtPath(path: string): Promise<boolean> {
+  const socket = connect({ path });
+  return once(socket, "connect").then(() => true, ({ code }) => !/ENOENT|ECONNREFUSED|EACCES|ENOTDIR/.test(code))
+    .finally(() => socket.destroy());
 }
 
 /** The sockets that a process has open. Null if this user may not look. */

@@ -62,7 +62,7 @@ export class Surroundings {
     };
   }
 
-  get bypasses(): Bypasses {
+  findBypasses(): Bypasses {
     this.projectWatch?.look();
     return (this.watch ?? this.projectWatch)?.rules.bypasses ?? new Map();
   }

@@ -111,7 +111,7 @@ test("a local connection past the relays is named, and one to another broker end
 test("a consumer cannot pass that goes past the relays only briefly, and only on a redelivery", async () => {
   const { port } = bystander.address();
   const run = await huntWith({ SHORT_PEER: port }, ["--depth", "1", "--outage", "200ms"]);
-  expect([run.code, run.hunt.unjudged]).toEqual([3, [expect.stringContaining(`is done at 127.0.0.1:${port}, which`)]]);
+  expect([run.code, run.hunt.unjudged]).toEqual([3, [expect.stringContaining(`does at 127.0.0.1:${port}, since`)]]);
 });
 
 test("an ordinary user's program that needs privileges is hunted without the filter", async () => {

@@ -1,7 +1,7 @@
 import { AMQP_PORTS, bracketed } from "../../amqp/address.ts";
 import type { Bypasses } from "../../history/visits.ts";
-import { AT_LOCALHOST } from "../../scenario/schema/allow.ts";
-import type { Endpoint } from "../../scenario/schema/dependencies.ts";
+import { SELF } from "../../scenario/schema/allow.ts";
+import { dependencyNameFor, type Endpoint } from "../../scenario/schema/dependencies.ts";
 import { badInput } from "../../support/errors.ts";
 import { shellWord } from "../../support/shell.ts";
 import { printable } from "../../support/text.ts";
@@ -10,7 +10,7 @@ import { addressesOf, type Destinations, isThisMachine, MANAGEMENT_PORTS } from 
 
 const DNS_PORT = 53;
 /** The Unix sockets that take no work: the system's for logs and for looking up names, and the one that tsx loads by. */
-const TAKES_NO_WORK =
+export const TAKES_NO_WORK =
   /^\/dev\/log$|^(\/var)?\/run\/(systemd|nscd|nslcd|avahi-daemon|samba\/winbindd)\/|^\/var\/lib\/sss\/|\/tsx-\w+\/\d+\.pipe$/;
 
 export interface RuleSetting {
@@ -51,7 +51,20 @@ interface Target {
 
 const UNTESTED = "without a relay, so no fault was tried on that connection.";
 const doubtAbout = (place: string): string =>
-  `Harrier could not test the work that is done at ${place}, which a program reaches without a relay.`;
+  `Harrier could not test the work that a program does at ${place}, since that connection has no relay.`;
+
+/** `what` is for the report's list. A program's own server may have another address in each life, so that is left out. */
+function describe(target: Target): Target & { what: string } {
+  const { place, listener } = target;
+  if (listener === "itself") {
+    const toTest =
+      "To test it, start that server before the hunt, and have the program take its address from a variable.";
+    return { ...target, what: "a server that it runs itself,", place: "a server of its own", entry: SELF, toTest };
+  }
+  if (listener === null) return { ...target, what: place };
+  const toTest = "Another of your programs listens there, and Harrier puts no relay between two programs.";
+  return { ...target, what: `${place}, which is another of your programs,`, toTest };
+}
 
 /** What follows from a connection past the relays: the end of the round, or a line in the report. */
 export class ConnectionRules {
@@ -107,7 +120,6 @@ export class ConnectionRules {
 
   /** The name of an abstract socket starts with @. */
   noteUnixSocket(caller: Caller, path: string, listener: Listener): void {
-    if (TAKES_NO_WORK.test(path)) return;
     const toTest = "To test it, have the program connect by TCP, to an address that it takes from a variable.";
     this.#note(caller, { place: `the Unix socket ${path}`, entry: path, listener, toTest });
   }
@@ -115,7 +127,9 @@ export class ConnectionRules {
   /** `host` is a service of a Compose project. */
   noteService(caller: Caller, { host, port }: Endpoint, listener: Listener): void {
     const place = `${host}:${port}`;
-    const toTest = `To test it, have the program connect by that name, and add --dependency ${host}=${place}.`;
+    const toTest = `To test it, have the program connect by that name, and add --dependency ${
+      dependencyNameFor(host)
+    }=${place}.`;
     this.#note(caller, { place, entry: host, listener, toTest });
   }
 
@@ -124,24 +138,13 @@ export class ConnectionRules {
     this.bypasses.set(sentence, {});
   }
 
-  #note({ name, hasVerify }: Caller, { place, entry, listener, toTest }: Target): void {
-    const allow = `To leave it untested, add --allow ${shellWord(entry)}.`;
-    const ifChanging = AT_LOCALHOST.test(entry)
-      ? "If its port changes, write * for the number."
-      : "If the end of its name changes, write * for that.";
-    // A server of its own may have another address in each life of the program, and is still to be listed once.
-    const [what, remedy] = listener === "itself"
-      ? [
-        "a server that it runs itself,",
-        `To test it, run that server apart from the program. ${allow} ${ifChanging}`,
-      ]
-      : listener === "program"
-      ? [`${place}, which is another of your programs,`, `Harrier puts no relay between two programs. ${allow}`]
-      : [place, `${toTest} ${allow}`];
+  #note({ name, hasVerify }: Caller, target: Target): void {
+    const { what, place, entry, toTest } = describe(target);
+    const isAccepted = hasVerify ||
+      [entry, target.entry].some((each) => this.setting.destinations.leavesUntested(each));
     const text = printable(`${name} connected to ${what} ${UNTESTED}`);
-    const isAccepted = hasVerify || this.setting.destinations.leavesUntested(entry);
-    const doubt = isAccepted ? undefined : printable(`${doubtAbout(place)} ${remedy}`);
-    this.bypasses.set(text, { doubt: this.bypasses.get(text)?.doubt ?? doubt });
+    const doubt = `${doubtAbout(place)} ${toTest} To leave it untested, add --allow ${shellWord(entry)}.`;
+    this.bypasses.set(text, { doubt: isAccepted ? this.bypasses.get(text)?.doubt : printable(doubt) });
   }
 
   async #dependencyAt(host: string, port: number): Promise<Dependency | undefined> {

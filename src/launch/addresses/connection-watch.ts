@@ -1,15 +1,21 @@
-import { existsSync } from "node:fs";
 import { isIPv4 } from "node:net";
 import { resolve } from "node:path";
 import type { ProgramHandle } from "../../network/program-handle.ts";
-import { answersAt, holdsSocket, type TcpSocket, tcpSockets, unixSockets } from "../../process/sockets.ts";
+import {
+  answersAt,
+  answersAtPath,
+  holdsSocket,
+  type TcpSocket,
+  tcpSockets,
+  unixSockets,
+} from "../../process/sockets.ts";
 import type { Endpoint } from "../../scenario/schema/dependencies.ts";
 import { pause } from "../../support/deadline.ts";
 import { EXIT, HarrierError } from "../../support/errors.ts";
 import { printable } from "../../support/text.ts";
 import type { ConnectFilter } from "../filter/connect-filter.ts";
 import type { Client, TcpPeer, UnixPeer } from "../filter/held-calls.ts";
-import type { Caller, ConnectionRules, Listener } from "./connection-rules.ts";
+import { type Caller, type ConnectionRules, type Listener, TAKES_NO_WORK } from "./connection-rules.ts";
 import { isThisMachine } from "./destinations.ts";
 
 /** Milliseconds between two looks at the programs' sockets, and between two searches for their processes. */
@@ -26,6 +32,12 @@ function listenersOf({ host, port }: Endpoint, all: TcpSocket[]): string[] {
   const covers = (one: string, other: string): boolean => one === "::" || (one === "0.0.0.0" && isIPv4(other));
   const takes = (own: string): boolean => own === host || covers(own, host) || covers(host, own);
   return all.filter(({ ownHost, ownPort, peerPort }) => peerPort === 0 && ownPort === port && takes(ownHost))
+    .map(({ socket }) => socket);
+}
+
+/** The same for a Unix socket. The table has a relative path as it was bound. */
+function unixListenersOf({ path, cwd }: UnixPeer): string[] {
+  return unixSockets().filter((each) => !each.isConnected && (each.path === path || resolve(cwd, each.path) === path))
     .map(({ socket }) => socket);
 }
 
@@ -89,14 +101,13 @@ export class ConnectionWatch {
     const noteUnseen = (): void =>
       rules.noteUnseen(
         isVisible
-          ? "Harrier could not filter every connection of your programs, so it can have missed a short one to an address in their code, and any to a Unix socket."
+          ? "Harrier could not filter every connection of your programs, so it can have missed a short one to an address in their code, or one to a Unix socket."
           : `${name} may connect to addresses that are in no variable. Harrier sees such connections only on Linux, and those of a container only as root.`,
       );
     if (filter === null || "engine" in location) noteUnseen();
     else {
       filter.supervise(location.pid, {
-        onConnect: async (peer) =>
-          "path" in peer ? this.#noteUnixSocket(program, peer) : await this.#judgeHeld(program, peer),
+        onConnect: (peer) => "path" in peer ? this.#judgeUnixSocket(program, peer) : this.#judgeHeld(program, peer),
         onPrivileged: (path) => {
           throw new NeedsPrivileges(name, path);
         },
@@ -132,9 +143,7 @@ export class ConnectionWatch {
   }
 
   async #look(): Promise<void> {
-    const held = [...this.#followed].flatMap((program) =>
-      program.handle.sockets.map((socket) => ({ socket, program }))
-    );
+    const held = [...this.#followed].flatMap((program) => program.handle.sockets.map((each) => ({ ...each, program })));
     const fresh = held.filter(({ socket }) => this.#looksLeft.get(socket) !== 0);
     const all = fresh.length > 0 ? tcpSockets() : [];
     const table = new Map(all.map((entry) => [entry.socket, entry]));
@@ -153,11 +162,13 @@ export class ConnectionWatch {
     for (const each of found.filter(({ ownPort }) => !listening.has(ownPort) && !this.#listeners.has(ownPort))) {
       const peer = { host: each.peerHost, port: each.peerPort };
       const listeners = listenersOf(peer, all);
-      // The pair of sockets by which one thread wakes another had the program's own listener, which may have closed.
-      const wasOwn = (listener: string): boolean =>
-        held.some(({ socket, program }) => socket === listener && program === each.program);
-      if (this.rules.isExpected(peer) || (isThisMachine(peer.host) && listeners.every(wasOwn))) continue;
-      if (!holdsAny(each.program, listeners)) await this.#judge(each.program, peer, listeners, true);
+      const clients = held.filter(({ socket }) => socket === each.socket).map(({ pid }) => pid);
+      // The pair of sockets by which one thread wakes another had the process's own listener, which may have closed.
+      const isOwn = (listener: string): boolean =>
+        held.some(({ pid, socket }) => socket === listener && clients.includes(pid)) ||
+        clients.some((pid) => holdsSocket(pid, listener));
+      if (this.rules.isExpected(peer) || (isThisMachine(peer.host) && listeners.every(isOwn))) continue;
+      await this.#judge(each.program, peer, listeners, true);
     }
   }
 
@@ -172,16 +183,14 @@ export class ConnectionWatch {
     if (!staysWithin(peer, listeners)) await this.#judge(program, peer, listeners, false);
   }
 
-  #noteUnixSocket(program: Followed, peer: UnixPeer): void {
-    const { path, cwd } = peer;
-    const isAbstract = path.startsWith("@");
-    // A path need not be in the table, since its server may be in a container.
-    if (!isAbstract && !existsSync(path)) return;
-    const listeners = unixSockets()
-      .filter((each) => !each.isConnected && (isAbstract ? each.path : resolve(cwd, each.path)) === path)
-      .map(({ socket }) => socket);
-    if ((isAbstract && listeners.length === 0) || staysWithin(peer, listeners)) return;
-    this.rules.noteUnixSocket(program, path, this.#listenerFor(program, listeners));
+  async #judgeUnixSocket(program: Followed, peer: UnixPeer): Promise<void> {
+    if (TAKES_NO_WORK.test(peer.path)) return;
+    const listeners = unixListenersOf(peer);
+    // Its server may be in a container, whose sockets are in another table.
+    if (listeners.length === 0 && (peer.path.startsWith("@") || !await answersAtPath(peer.path))) return;
+    if (!staysWithin(peer, listeners)) {
+      this.rules.noteUnixSocket(program, peer.path, this.#listenerFor(program, listeners));
+    }
   }
 
   #judge(program: Followed, { host, port }: Endpoint, listeners: string[], isMade: boolean): Promise<void> {

@@ -2,8 +2,8 @@ import { lookup } from "node:dns/promises";
 import { BlockList, isIP } from "node:net";
 import { hostname, networkInterfaces } from "node:os";
 import { AMQP_PORTS, isLoopback } from "../../amqp/address.ts";
-import { AT_LOCALHOST, isLocalPlace } from "../../scenario/schema/allow.ts";
-import { type Endpoint, parseEndpoint } from "../../scenario/schema/dependencies.ts";
+import { localPlaceOf } from "../../scenario/schema/allow.ts";
+import type { Endpoint } from "../../scenario/schema/dependencies.ts";
 import type { NamedAddress } from "./address-variables.ts";
 
 export const MANAGEMENT_PORTS = [15672, 15671];
@@ -45,7 +45,9 @@ export class Destinations {
     const isAboutHttp = /^https?$/.test(protocol) || /MGMT|MANAGEMENT/i.test(variable);
     if (MANAGEMENT_PORTS.includes(port!) || (/RABBIT|RMQ/i.test(variable) && isAboutHttp)) return "management";
     if (/amqp|rabbitmq/.test(protocol) || AMQP_PORTS.includes(port!)) return "broker";
-    if (this.#allows(host) || (isThisMachine(host) && this.#allowsPort(port))) return "named";
+    if (this.#allows(host) || (isThisMachine(host) && this.allow.map(localPlaceOf).includes(`localhost:${port}`))) {
+      return "named";
+    }
     // A proxy on this machine leads to any other.
     return isThisMachine(host) && !/_proxy$/i.test(variable) ? "local" : "unnamed";
   }
@@ -54,7 +56,7 @@ export class Destinations {
   async includes({ host, port }: Endpoint): Promise<boolean> {
     if (this.#allows(host)) return true;
     const names = [
-      ...this.allow.filter((each) => !isLocalPlace(each)),
+      ...this.allow.filter((each) => !localPlaceOf(each)),
       ...this.dependencies.filter((each) => each.port === port).map((each) => each.host),
     ];
     const found = await Promise.all(names.map(addressesOf));
@@ -62,14 +64,11 @@ export class Destinations {
     return this.#allows(host);
   }
 
-  /** Whether `allow` has this `localhost:PORT`, Unix socket or service. A star at the end of an entry is any text. */
+  /** Whether `allow` has this place of this machine, or this service. To allow this machine is to allow all its ports. */
   leavesUntested(place: string): boolean {
-    return this.allow.map((each) => isThisMachine(each) ? "localhost:*" : each.replace(AT_LOCALHOST, "localhost:"))
-      .some((each) => each.endsWith("*") ? place.startsWith(each.slice(0, -1)) : each === place);
-  }
-
-  #allowsPort(port: number | null): boolean {
-    return this.allow.some((each) => parseEndpoint(each)?.port === port);
+    return this.allow.some((each) =>
+      (localPlaceOf(each) ?? each) === place || (isThisMachine(each) && place.startsWith("localhost:"))
+    );
   }
 
   #isDependency(host: string, port: number | null): boolean {

@@ -3,12 +3,13 @@ import { isForwarded } from "../../compose/forwarder.ts";
 import type { Network } from "../../compose/project.ts";
 import { allTcpSockets, type TcpSocket, unixSockets } from "../../process/sockets.ts";
 import type { Endpoint } from "../../scenario/schema/dependencies.ts";
-import type { Caller, ConnectionRules } from "./connection-rules.ts";
+import { type Caller, type ConnectionRules, TAKES_NO_WORK } from "./connection-rules.ts";
 
 /** In milliseconds. Linux lists a TCP connection for a minute after it has closed, unless it ended with a reset. */
 const LOOK_EVERY = 5000;
-/** Where the engine answers for the names of services. */
-const RESOLVER = "127.0.0.11";
+
+/** Whether an address is the forwarder's, or the one at which the engine answers for the names of services. */
+const isPlumbing = (host: string): boolean => isForwarded(host) || host === "127.0.0.11";
 
 const endsOf = (socket: TcpSocket): Endpoint[] => [
   { host: socket.ownHost, port: socket.ownPort },
@@ -34,7 +35,7 @@ export class ProjectWatch {
 
   constructor(readonly rules: ConnectionRules, readonly networks: () => Network[]) {
     rules.noteUnseen(
-      "In a Compose project, Harrier can miss a short connection without a relay, if that is to a Unix socket or ends with a reset.",
+      "Harrier cannot filter connections in a Compose project, so it can have missed a short one that has no relay.",
     );
   }
 
@@ -55,16 +56,15 @@ export class ProjectWatch {
       tables.flatMap(({ sockets }) => sockets).filter(({ isClosed }) => isClosed).map(keyOf),
     );
     for (const { network, sockets } of tables) {
-      for (const port of new Set(sockets.filter(({ peerPort }) => peerPort === 0).map(({ ownPort }) => ownPort))) {
+      const listeners = sockets.filter(({ ownHost, peerPort }) => peerPort === 0 && !isPlumbing(ownHost));
+      for (const port of new Set(listeners.map(({ ownPort }) => ownPort))) {
         const key = `${network.address} ${port}`;
         this.#listened.set(key, (this.#listened.get(key) ?? 0) + 1);
       }
     }
     for (const { network, sockets } of tables) {
       const networkOf = ({ host }: Endpoint): Network | undefined =>
-        isLoopback({ host }) && !isForwarded(host) && host !== RESOLVER
-          ? network
-          : networks.find(({ address }) => address === host);
+        isLoopback({ host }) && !isPlumbing(host) ? network : networks.find(({ address }) => address === host);
       for (const ends of sockets.filter((each) => each.peerPort > 0 && !earlier.has(keyOf(each))).map(endsOf)) {
         const [own, peer] = ends.map(networkOf);
         if (!own || !peer) continue;
@@ -80,7 +80,7 @@ export class ProjectWatch {
     const caller = this.#callers.get(client.address);
     if (!caller || (this.#listened.get(`${server.address} ${at.port}`) ?? 0) < 2) return;
     const listener = this.#callers.has(server.address) ? "program" : null;
-    if (client === server) this.rules.noteLocalPort(caller, at, "itself");
+    if (client.service === server.service) this.rules.noteLocalPort(caller, at, "itself");
     else this.rules.noteService(caller, { host: server.service, port: at.port }, listener);
   }
 
@@ -88,7 +88,7 @@ export class ProjectWatch {
   #lookAtUnixSockets({ address, pid }: Network): void {
     const caller = this.#callers.get(address);
     const sockets = caller ? unixSockets(pid) : [];
-    for (const { path } of sockets.filter(({ isConnected }) => isConnected)) {
+    for (const { path } of sockets.filter(({ isConnected, path }) => isConnected && !TAKES_NO_WORK.test(path))) {
       const isOwn = sockets.some((each) => each.path === path && !each.isConnected);
       this.rules.noteUnixSocket(caller!, path, isOwn ? "itself" : null);
     }

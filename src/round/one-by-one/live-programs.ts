@@ -63,7 +63,7 @@ export class LivePrograms {
   }
 
   get bypasses(): Bypasses {
-    return this.sender.pool.programs.surroundings.bypasses;
+    return this.sender.pool.programs.surroundings.findBypasses();
   }
 
   get state(): StateWatch | null {

@@ -110,7 +110,6 @@ const oneByOne = z.strictObject({
   ),
 });
 
-/** It is not quoted when it is refused, since it may be a URL with a password. */
 /** The keys that make up a workload. A variant may override any of them. */
 export const settingsSchema = z.strictObject({
   pattern: z.enum(["hello", "work-queue", "pub-sub", "routing", "topics", "rpc", "custom"]).describe(
@@ -151,7 +150,7 @@ export const settingsSchema = z.strictObject({
     "The services and stores that your programs use, by name. They reach a service through a relay.",
   ),
   allow: z.array(allowEntry).max(LIMITS.list).nullish().describe(
-    "With oneByOne, as in a hunt: what your programs may reach without a relay, untested: another machine, as a name, an address or a range such as 10.0.0.0/8; a port of this one, such as localhost:4317; a Unix socket's path; or a service of the Compose file.",
+    "With oneByOne, as in a hunt: what your programs may reach without a relay, untested: another machine, as a name, an address or a range such as 10.0.0.0/8; a port of this one, such as localhost:4317; a Unix socket's path; a service of the Compose file; or self, for each server that a program runs itself.",
   ),
   compose: prose.nullish().describe(
     "A Compose file, relative to workingFolder. Harrier runs a copy of its project, and a group's service names a program in it.",

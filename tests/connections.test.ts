@@ -160,6 +160,20 @@ while True:
     expect(allowed).toMatchObject({ stderr: "", named, doubts: [] });
   });
 
+  test("such a server is not taken for a stranger as it is killed", async () => {
+    // Its threads keep the socket open for a moment after /proc has stopped showing it.
+    const command = python(`import threading
+for life in range(25):
+    with socket.create_server(f"{life}.sock", family=socket.AF_UNIX, backlog=999):
+        if (helper := os.fork()) == 0:
+            for _ in range(50): threading.Thread(target=time.sleep, args=[60]).start()
+            time.sleep(60)
+    socket.socket(socket.AF_UNIX).connect(f"{life}.sock")
+    threading.Timer(0.01, os.kill, [helper, signal.SIGKILL]).start()
+    while socket.socket(socket.AF_UNIX).connect_ex(f"{life}.sock") == 0: pass`);
+    expect(await watched({ command, allow: ["self"] })).toMatchObject({ stderr: "", doubts: [] });
+  });
+
   test("verify and --allow leave a connection named, and take its doubt away", async () => {
     const command = python(connectsOnce(port));
     const runs = await Promise.all(

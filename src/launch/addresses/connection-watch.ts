@@ -76,10 +76,6 @@ export interface Followed extends Caller {
 
 const holdsAny = ({ handle }: Followed, sockets: string[]): boolean => sockets.some((socket) => handle.holds(socket));
 
-/** Whether a process connects to itself. It may have, if a fault has just killed it and so closed its listener. */
-const staysWithin = ({ pid, socket }: Client, listeners: string[]): boolean =>
-  listeners.some((each) => holdsSocket(pid, each)) || holdsSocket(pid, socket) === false;
-
 /**
  * Finds where programs listen, and the connections that they make past the relays. The filter shows each connection
  * before it is made. Without it there are only the looks into /proc, which miss one that begins and ends between two.
@@ -89,6 +85,8 @@ export class ConnectionWatch {
   readonly #followed = new Set<Followed>();
   /** By port: the socket that listens there, or did until its program ended, and when that was first seen. */
   readonly #listeners = new Map<number, { program: Followed; socket: string; since: number }>();
+  /** Whose each listening socket is. One outlasts its killed process by a moment, in which /proc no longer says. */
+  readonly #servers = new Map<string, Followed>();
   /** For each socket that is open: how many more looks it gets. */
   #looksLeft = new Map<string, number>();
   #searchedAt = -Infinity;
@@ -156,6 +154,7 @@ export class ConnectionWatch {
     }
     for (const { ownPort, program, socket } of found.filter(({ peerPort }) => peerPort === 0)) {
       this.#listeners.set(ownPort, { program, socket, since: performance.now() });
+      this.#servers.set(socket, program);
     }
     // The others are the ends of connections that came in.
     const listening = new Set(all.filter(({ peerPort }) => peerPort === 0).map(({ ownPort }) => ownPort));
@@ -168,39 +167,57 @@ export class ConnectionWatch {
         held.some(({ pid, socket }) => socket === listener && clients.includes(pid)) ||
         clients.some((pid) => holdsSocket(pid, listener));
       if (this.rules.isExpected(peer) || (isThisMachine(peer.host) && listeners.every(isOwn))) continue;
-      await this.#judge(each.program, peer, listeners, true);
+      await this.rules.judge(each.program, {
+        ...peer,
+        isMade: true,
+        listener: this.#listenerFor(each.program, listeners),
+      });
     }
   }
 
   async #judgeHeld(program: Followed, peer: TcpPeer): Promise<void> {
     if (this.rules.isExpected(peer)) return;
-    let listeners = listenersOf(peer, tcpSockets());
-    if (listeners.length === 0 && isThisMachine(peer.host)) {
-      // A port can answer all the same: if it is forwarded to a container or out of WSL, or has only just been opened.
-      if (await answersAt(peer.port, [peer.host]) === null) return;
-      listeners = listenersOf(peer, tcpSockets());
-    }
-    if (!staysWithin(peer, listeners)) await this.#judge(program, peer, listeners, false);
+    const { host, port } = peer;
+    const answers = async (): Promise<boolean> => await answersAt(port, [host]) !== null;
+    const taken = isThisMachine(host)
+      ? await this.#takerOf(program, peer, () => listenersOf(peer, tcpSockets()), answers)
+      : { listener: null };
+    if (taken) await this.rules.judge(program, { host, port, isMade: false, ...taken });
   }
 
   async #judgeUnixSocket(program: Followed, peer: UnixPeer): Promise<void> {
-    if (TAKES_NO_WORK.test(peer.path)) return;
-    const listeners = unixListenersOf(peer);
-    // Its server may be in a container, whose sockets are in another table.
-    if (listeners.length === 0 && (peer.path.startsWith("@") || !await answersAtPath(peer.path))) return;
-    if (!staysWithin(peer, listeners)) {
-      this.rules.noteUnixSocket(program, peer.path, this.#listenerFor(program, listeners));
-    }
+    const { path } = peer;
+    if (TAKES_NO_WORK.test(path)) return;
+    const answers = async (): Promise<boolean> => !path.startsWith("@") && await answersAtPath(path);
+    const taken = await this.#takerOf(program, peer, () => unixListenersOf(peer), answers);
+    if (taken) this.rules.noteUnixSocket(program, path, taken.listener);
   }
 
-  #judge(program: Followed, { host, port }: Endpoint, listeners: string[], isMade: boolean): Promise<void> {
-    return this.rules.judge(program, { host, port, isMade, listener: this.#listenerFor(program, listeners) });
+  /** Who will take a connection that is being held. Null if nobody will, or the very process that makes it. */
+  async #takerOf(
+    program: Followed,
+    { pid, socket }: Client,
+    findListeners: () => string[],
+    answers: () => Promise<boolean>,
+  ): Promise<{ listener: Listener } | null> {
+    let listeners = findListeners();
+    if (listeners.length === 0) {
+      // An address can answer all the same: if it leads into a container or out of WSL, or has only just been opened.
+      if (!await answers()) return null;
+      listeners = findListeners();
+    }
+    if (listeners.some((each) => holdsSocket(pid, each))) return null;
+    const listener = this.#listenerFor(program, listeners);
+    // If a fault has just killed it, the listener may have been its own.
+    return holdsSocket(pid, socket) === false ? null : { listener };
   }
 
   #listenerFor(program: Followed, listeners: string[]): Listener {
-    const server = this.#listeners.values().find(({ socket }) => listeners.includes(socket))?.program ??
+    const server = listeners.map((socket) => this.#servers.get(socket)).find(Boolean) ??
       [...this.#followed].find((each) => holdsAny(each, listeners));
-    return server === undefined ? null : server.group === program.group ? "itself" : "program";
+    if (server === undefined) return null;
+    for (const socket of listeners) this.#servers.set(socket, server);
+    return server.group === program.group ? "itself" : "program";
   }
 
   #checkPort({ group, expectedPort }: Followed): void {

@@ -98,14 +98,9 @@ export async function fromPackages(series: string | undefined, say: Say, signal:
     if (series === undefined) throw nothingToRun(catalog);
     const others = (await availableIn(catalog, false)).map((each) => each.series);
     const message = [`RabbitMQ ${series} cannot be had on this machine.`, ...catalog.failures].join("\n");
-    const hint = `${
-      others.length > 0
-        ? `It can run ${listed(others)}. For a run or a hunt, choose one with --set broker.version=SERIES. `
-        : ""
-    }` +
-      `For ${series}, Harrier needs Docker and the image ${
-        imageOf(series)
-      }, or an installation whose rabbitmq-server you name in HARRIER_RABBITMQ_SERVER.`;
+    const [image, choice] = [imageOf(series), "For a run or a hunt, choose one with --set broker.version=SERIES."];
+    const hint = (others.length > 0 ? `It can run ${listed(others)}. ${choice} ` : "") +
+      `For ${series}, Harrier needs Docker and the image ${image}, or an installation whose rabbitmq-server you name in HARRIER_RABBITMQ_SERVER.`;
     throw (catalog.unreachable ? broken : badInput)(message, hint);
   } finally {
     await catalog.close();

@@ -52,7 +52,13 @@ const HOST_AND_PORT = String.raw`(?:${HOST})(?::\d+)?`;
 const SCHEME = String.raw`(?<![\w.+:-])((?:[a-z][\w.-]{0,30}[+:]){0,3}[a-z][\w.-]{0,30})://`;
 /** The second form is a password with a sign that should have been escaped. A path on the web may look like that. */
 const LOGIN = String.raw`(?:[^/?#\s]*@|(?<!https?://)([^\s:/@]*:(?:[^\s?=@]*|(?!\d+[/?])[^\s@]*)@))?`;
-const URLS = new RegExp(String.raw`${SCHEME}${LOGIN}(${HOST_AND_PORT}(?:,(?![\w+]+://)${HOST_AND_PORT})*)`, "dgi");
+/**
+ * No part of a login is a host, even where none follows, as for a Unix socket. And no login comes before a host that has
+ * properties after it, as in SQL Server's `db:1433;password=P@ss`.
+ */
+const BEFORE_HOST = String.raw`(?:(?=${HOST_AND_PORT}[;,]\w+=)|${LOGIN}(?![^/?#\s@]*@))`;
+const HOSTS = String.raw`${HOST_AND_PORT}(?:,(?![\w+]+://|\w+=)${HOST_AND_PORT})*`;
+const URLS = new RegExp(`${SCHEME}${BEFORE_HOST}(${HOSTS})`, "dgi");
 /** Go's driver for MySQL has `user:password@tcp(host:3306)/shop`. */
 const GO_DSN = new RegExp(String.raw`(?:^|@)tcp6?\((${HOST_AND_PORT})\)`, "di");
 /** libpq has `host=h port=1`, .NET `Host=h;Port=1` or `Server=h,1`, and PHP `pgsql:host=h;port=1`. */
@@ -100,8 +106,8 @@ function inGoDsn(text: string): WrittenAddress[] {
 
 function inKeywords(text: string): WrittenAddress[] {
   const [host, keyword] = [KEYWORD_HOST.exec(text), KEYWORD_PORT.exec(text)];
-  if (!host || !/^\s*([\w ]+=|[a-z]+:)/i.test(text) || /\.(db|sqlite3?)$/i.test(host[1])) return [];
-  const named = /^\s*([a-z]+):/i.exec(text)?.[1].toLowerCase();
+  if (!host || !/^\s*([\w ]+=|[a-z]+(\+\w+)?:)/i.test(text) || /\.(db|sqlite3?)$/i.test(host[1])) return [];
+  const named = /^\s*([a-z]+)(\+\w+)?:/i.exec(text)?.[1].toLowerCase();
   const protocol = named ?? (/\bhost\s*=/i.test(host[0]) && /\b(dbname|database)\s*=/i.test(text) ? "postgres" : "");
   const [[start, end], ofPort] = [host.indices![1]!, host.indices![2] ?? keyword?.indices?.[1]];
   const [after, separator] = [host.indices![3]![1], /[;?]/.exec(text)?.[0].replace("?", "&") ?? " "];

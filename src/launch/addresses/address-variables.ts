@@ -24,7 +24,9 @@ const PROTOCOLS: [RegExp, string][] = [
   [/RABBIT|AMQP|(^|_)R?MQ(_|$)/i, "amqp"],
 ];
 /** The word in DB_HOST, PGHOST or DB_HOST_READ, which is PORT in the name of the port's variable. */
-const HOST_WORD = /(?<=^PG|[_.])(HOST(NAME)?(?=$|[_.])|(SERVER|ADDRESS|ADDR|IP)$)/i;
+const HOST_WORD = /(?<=^PG|[_.])(HOST(_?NAME)?(?=$|[_.])|(SERVER|ADDRESS|ADDR|IP)$)/i;
+/** These have that word, and a value that may look like a host, as Django's EMAIL_HOST_PASSWORD does. */
+const IS_NO_HOST = /HOST_(USER|PASS|KEY|SECRET|TOKEN|VHOST)|(^|_)(V|ALLOWED)_HOST/i;
 const HOLDS_ADDRESS = /HOST|SERVER|ADDR|UR[LI]|ENDPOINT|BROKER|NODES|CONNECTION|DSN/i;
 /** These are for Harrier or for Docker, or have a host that nothing connects to, such as the program's own. */
 const NOT_FOR_CONNECTING =
@@ -55,13 +57,14 @@ function portNameFor(name: string): string {
 /** A host alone, as in DB_HOST, with the port in DB_PORT. */
 function inPair(name: string, variables: Variables): AddressVariable | null {
   const host = variables[name]!.trim();
-  if (!HOST_WORD.test(name) || !/^([\w.-]+|::1)$/.test(host) || /^(true|false|\d+)$/i.test(host)) return null;
+  if (!HOST_WORD.test(name) || IS_NO_HOST.test(name)) return null;
+  if (!/^([\w.-]+|::1)$/.test(host) || /^(true|false|\d+)$/i.test(host)) return null;
   const wanted = portNameFor(name);
   const given = Object.keys(variables).find((each) => each.toLowerCase() === wanted.toLowerCase() && variables[each]);
   const [written, protocol] = [given && variables[given]!.trim(), protocolNamedBy(name)];
   const isHost = written
     ? /^\d+$/.test(written)
-    : /\.|^localhost$/.test(host) || /HOST(NAME)?$/i.test(name) || (/PORT$/i.test(wanted) && protocol);
+    : /\.|^localhost$/.test(host) || /HOST(_?NAME)?$/i.test(name) || (/PORT$/i.test(wanted) && protocol);
   if (!isHost) return null;
   const address = { host, port: written ? Number(written) : defaultPortOf(protocol), protocol };
   const leadingTo: AddressVariable["leadingTo"] = (to) => {

@@ -49,8 +49,11 @@ end || {Last, Port, Relay} <- Routes],
 io:format("~p~n", [case gen_tcp:connect(Gateway, ProbePort, [], 5000) of {ok, _} -> ready; {error, Why} -> Why end]),
 timer:sleep(infinity).`;
 
+/** The addresses at which a forwarder listens differ only in their last byte. */
+const PREFIX = "127.0.1.";
+
 /** Whether a forwarder passes on the connections to this address of its network. */
-export const isForwarded = (host: string): boolean => host.startsWith("127.0.1.");
+export const isForwarded = (host: string): boolean => host.startsWith(PREFIX);
 
 /** One scheduler, which does not spin while it waits. */
 const LEAN = ["+S", "1", "+SDcpu", "1", "+SDio", "1", "+sbwt", "none", "+sbwtdcpu", "none", "+sbwtdio", "none"];
@@ -83,7 +86,7 @@ export class Forwarder {
       HostConfig: {
         NetworkMode: network,
         ExtraHosts: [
-          ...new Set(routes.flatMap((route) => route.names.map((host) => `${host}:127.0.1.${lastByteOf(route)}`))),
+          ...new Set(routes.flatMap((route) => route.names.map((host) => `${host}:${PREFIX}${lastByteOf(route)}`))),
         ],
       },
       NetworkingConfig: { EndpointsConfig: { [network]: { Aliases: aliases } } },

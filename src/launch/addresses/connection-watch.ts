@@ -160,13 +160,14 @@ export class ConnectionWatch {
     const listening = new Set(all.filter(({ peerPort }) => peerPort === 0).map(({ ownPort }) => ownPort));
     for (const each of found.filter(({ ownPort }) => !listening.has(ownPort) && !this.#listeners.has(ownPort))) {
       const peer = { host: each.peerHost, port: each.peerPort };
+      if (this.rules.isExpected(peer)) continue;
       const listeners = listenersOf(peer, all);
       const clients = held.filter(({ socket }) => socket === each.socket).map(({ pid }) => pid);
       // The pair of sockets by which one thread wakes another had the process's own listener, which may have closed.
       const isOwn = (listener: string): boolean =>
         held.some(({ pid, socket }) => socket === listener && clients.includes(pid)) ||
         clients.some((pid) => holdsSocket(pid, listener));
-      if (this.rules.isExpected(peer) || (isThisMachine(peer.host) && listeners.every(isOwn))) continue;
+      if (isThisMachine(peer.host) && listeners.every(isOwn)) continue;
       await this.rules.judge(each.program, {
         ...peer,
         isMade: true,

@@ -106,8 +106,9 @@ function inGoDsn(text: string): WrittenAddress[] {
 
 function inKeywords(text: string): WrittenAddress[] {
   const [host, keyword] = [KEYWORD_HOST.exec(text), KEYWORD_PORT.exec(text)];
-  if (!host || !/^\s*([\w ]+=|[a-z]+(\+\w+)?:)/i.test(text) || /\.(db|sqlite3?)$/i.test(host[1])) return [];
-  const named = /^\s*([a-z]+)(\+\w+)?:/i.exec(text)?.[1].toLowerCase();
+  const opening = host && /^\s*(?:[\w ]+=|([a-z]+)(?:\+\w+)?:)/i.exec(text);
+  if (!host || !opening || /\.(db|sqlite3?)$/i.test(host[1])) return [];
+  const named = opening[1]?.toLowerCase();
   const protocol = named ?? (/\bhost\s*=/i.test(host[0]) && /\b(dbname|database)\s*=/i.test(text) ? "postgres" : "");
   const [[start, end], ofPort] = [host.indices![1]!, host.indices![2] ?? keyword?.indices?.[1]];
   const [after, separator] = [host.indices![3]![1], /[;?]/.exec(text)?.[0].replace("?", "&") ?? " "];

@@ -188,10 +188,11 @@ for life in range(25):
     mkdirSync(join(cwd, "tsx-0"));
     const files = [".s.PGSQL.5432", "my db.sock", "tsx-0/7.pipe"].map((name) => join(cwd, name));
     const servers = await Promise.all([...files, `\0${abstract}`].map((path) => listening(path)));
-    const command = python(`own = socket.create_server("own.sock", family=socket.AF_UNIX)
+    const command = python(`os.chdir("${cwd}")
+own = socket.create_server("own.sock", family=socket.AF_UNIX)
 for path in ["${files[0]}", "my db.sock", "tsx-0/7.pipe", "\\0${abstract}", "\\0nobody", "own.sock"]:
     socket.socket(socket.AF_UNIX).connect_ex(path)`);
-    const run = await watched({ command, allow: [files[0]] }, { cwd })
+    const run = await watched({ command, allow: [files[0]] })
       .finally(() => servers.forEach((each) => each.close()));
     expect(run).toMatchObject({
       stderr: "",

@@ -16,11 +16,11 @@ def call(server):
     with socket.create_connection(server.getsockname()[:2]): server.accept()[0].close()
 own, forwarder = socket.create_server(("127.0.0.1", 6379)), socket.create_server(("127.0.1.1", 5432))`;
 
-/** Runs these pieces of Python in one program, and looks after each. Gives the doubts, by the sentences that name them. */
-async function doubtsAfter(pieces, cwd = freshFolder()) {
+/** Runs these pieces of Python in one program, and looks after each. Gives the doubts that it has raised. */
+async function doubtsAfter(pieces, allow = []) {
   const code = [START, ...pieces.map((piece) => `${piece}\nprint(flush=True); input()`)].join("\n");
-  const program = spawn("unshare", ["--net", PYTHON, "-c", code], { cwd, stdio: ["pipe", "pipe", "inherit"] });
-  const rules = new ConnectionRules({ destinations: new Destinations([], []) });
+  const program = spawn("unshare", ["--net", PYTHON, "-c", code], { stdio: ["pipe", "pipe", "inherit"] });
+  const rules = new ConnectionRules({ destinations: new Destinations(allow, []) });
   const watch = new ProjectWatch(rules, () => [{ service: "worker", address: "10.0.0.2", pid: program.pid }]);
   watch.follow({ name: "The worker", hasVerify: false }, "10.0.0.2");
   for (const _ of pieces) {
@@ -37,6 +37,7 @@ const inNamespace = test.skipIf(!canMakeNamespaces);
 
 inNamespace("a short connection to a server in the same container is found after it has closed", async () => {
   expect(await doubtsAfter(["", "call(own)"])).toEqual([expect.stringMatching(/a server of its own.*--allow self\./)]);
+  expect(await doubtsAfter(["", "call(own)"], ["self"])).toEqual([]);
 });
 
 inNamespace("a health check, a forwarded connection and a thread's own pair are not", async () => {
@@ -48,6 +49,17 @@ inNamespace("a health check, a forwarded connection and a thread's own pair are 
 inNamespace("nor is such a pair at the port that the engine's resolver has", async () => {
   const resolver = 'resolver = socket.create_server(("127.0.0.11", 40000))';
   expect(await doubtsAfter([resolver, "", 'call(socket.create_server(("127.0.0.1", 40000)))'])).toEqual([]);
+});
+
+test("--allow accepts a call to the service that it names, and to no other", () => {
+  const rules = new ConnectionRules({ destinations: new Destinations(["api", "self"], []) });
+  for (const host of ["api", "billing"]) {
+    rules.noteService({ name: "The worker", hasVerify: false }, { host, port: 8000 }, "program");
+  }
+  expect([...rules.bypasses.values()].map(({ doubt }) => doubt)).toEqual([
+    undefined,
+    expect.stringContaining("--allow billing."),
+  ]);
 });
 
 inNamespace("an open connection to a Unix socket is found, though its server is in another network", async () => {

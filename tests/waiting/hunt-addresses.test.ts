@@ -62,6 +62,7 @@ test("a consumer passes from its .env alone, with a stall though it listens on a
   );
   expect(run.hunt.log.filter(({ strikes }) => strikes[0].harm === "stall")).toMatchObject([{ result: "passed" }]);
   expect(run.hunt.leftOut.join(" ")).not.toMatch(/without a relay|missed a short/);
+  expect(run.hunt.leftOut).toContainEqual(expect.stringContaining("judged only the effects that this report names"));
   expect(savedText({ cwd: join(run.cwd, "results") }) + run.stdout + run.stderr).not.toContain(PLANTED);
   const saved = readFileSync(join(runFolder(run, "Hunt-of-deployed.py"), "scenario.yaml"), "utf8");
   expect(saved).toMatch(/envFile: \.env[^]*dependencies:\s+db:\s+env: DB_HOST\n\S/);
